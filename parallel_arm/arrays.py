@@ -1,0 +1,58 @@
+"""Small NumPy idioms that several modules share."""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+
+def aligned(size: int, dtype: Any) -> Any:
+    """Return an uninitialised array that starts on a cache line, where vectors load fastest."""
+    length = int(size) * np.dtype(dtype).itemsize
+    raw = np.empty(length + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + length].view(dtype)
+
+
+def offsets_of(sizes: Any, dtype: Any = np.int64) -> Any:
+    """Return where each of some consecutive parts starts, and where the last one ends."""
+    offsets = np.zeros(len(sizes) + 1, dtype)
+    np.cumsum(sizes, out=offsets[1:])
+    return offsets
+
+
+def joined(parts: Iterable[np.ndarray], dtype: Any) -> Any:
+    """Concatenate flat arrays, of which there may be none."""
+    return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
+
+
+def ranges_of(weights: Any, limit: float) -> list[tuple[int, int]]:
+    """Cut a sequence into runs that weigh at most `limit`, or are one element long."""
+    ends = np.cumsum(weights)
+    cuts = [0]
+    while cuts[-1] < len(ends):
+        before = ends[cuts[-1] - 1] if cuts[-1] else 0
+        cuts.append(max(cuts[-1] + 1, int(np.searchsorted(ends, before + limit, "right"))))
+    return list(pairwise(cuts))
+
+
+def even_ranges(weights: Any, parts: int) -> list[tuple[int, int]]:
+    """Cut a sequence into exactly `parts` runs, some perhaps empty, of about equal weight."""
+    ends = np.cumsum(weights, dtype=np.float64)
+    shares = np.arange(1, parts) * (ends[-1] / parts if len(ends) else 0)
+    cuts = np.searchsorted(ends - np.asarray(weights) / 2, shares)
+    return list(pairwise([0, *cuts.tolist(), len(ends)]))
+
+
+class Buffer:
+    """A reusable array, because fresh memory costs a page fault for every 4 kB."""
+
+    def __init__(self, dtype: Any) -> None:
+        self._array = np.empty(0, dtype)
+
+    def take(self, size: int) -> Any:
+        """Return `size` uninitialised elements, which are valid until the next call."""
+        if size > self._array.size:
+            self._array = aligned(size + size // 4, self._array.dtype)
+        return self._array[:size]

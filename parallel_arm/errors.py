@@ -1,0 +1,39 @@
+"""The errors that a user can act on, each with its exit code."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ArmError(Exception):
+    """An expected failure, whose message says what is wrong, where, and what to do."""
+
+    exit_code = 1
+
+
+class InputError(ArmError, ValueError):
+    """Bad input or usage."""
+
+    exit_code = 2
+
+
+class LimitError(ArmError):
+    """The job does not fit a stated limit on memory, results or disk."""
+
+    exit_code = 3
+
+
+class TooManyResults(LimitError):
+    """The job would give more itemsets or rules than `max_results` allows."""
+
+
+class Stopped(ArmError):
+    """A signal stopped the run. Its finished work is in the checkpoint."""
+
+    exit_code = 75
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return ` Did you mean ...?` for the known name nearest to `name`, or nothing."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,99 @@
+"""Compile one module's kernels with numba, and write their object code to standard output."""
+
+import importlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import llvmlite.binding as llvm
+import numba
+from llvmlite import ir
+from numba.core import types
+from numba.cpython import slicing
+from numba.extending import intrinsic, register_jitable
+
+from parallel_arm.jit import cache, kernels, lowering
+
+# Without numba's runtime the code needs no symbol of numba's, so it loads on its own.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+}
+_SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
+
+
+def compile_module(name: str) -> bytes:
+    """Return an object file in which each kernel is the function `module.kernel`."""
+    importlib.import_module(name)
+    lowering.register()
+    # Kernels use no negative indices, and the test for them slows every inner loop.
+    slicing.fix_index = lambda builder, index, size: index
+    for function, inlined in kernels.HELPERS.items():
+        register_jitable(forceinline=inlined, **_OPTIONS)(function)
+
+    linked, *others = (_entry_point(function) for function in kernels.KERNELS[name])
+    for other in others:
+        linked.link_in(other)
+    return bytes(cache.target_machine().emit_object(linked))
+
+
+def _entry_point(function: Callable[..., Any]) -> Any:
+    """Return an LLVM module that calls `function` on a block of argument words."""
+    body = numba.njit(**_OPTIONS)(function)
+    arguments = types.Tuple([_numba_type(kind) for kind in kernels.parameter_types(function)])
+
+    @intrinsic
+    def unpack(_: Any, block: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            def words() -> Iterator[Any]:
+                for at in range(sys.maxsize):
+                    yield builder.load(builder.gep(values[0], [ir.IntType(64)(at)]))
+
+            return _from_words(context, builder, arguments, words())
+
+        return arguments(block), generate
+
+    def entry(block: Any) -> Any:
+        return body(*unpack(block))
+
+    signature = (types.CPointer(types.int64),)
+    compiled = numba.njit(signature, **_OPTIONS)(entry)
+    module = llvm.parse_assembly(compiled.inspect_llvm(signature))
+    symbol = compiled.overloads[signature].fndesc.llvm_func_name
+    module.get_function(symbol).name = f"{function.__module__}.{function.__name__}"
+    return module
+
+
+def _numba_type(kind: Any) -> Any:
+    if kind == kernels.Callback:
+        return types.int64
+    if kind in _SCALARS:
+        return _SCALARS[kind]
+    if kind in kernels.DTYPES:
+        return types.Array(numba.from_dtype(kernels.DTYPES[kind]), 1, "C")
+    return types.NamedTuple([_numba_type(field) for field in kernels.parameter_types(kind)], kind)
+
+
+def _from_words(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    """Build a value of a numba type from the words that `kernels._Call` packed."""
+    if isinstance(kind, types.BaseTuple):
+        fields = [_from_words(context, builder, field, words) for field in kind]
+        return context.make_tuple(builder, kind, fields)
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder)
+        step = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
+        data = builder.inttoptr(next(words), array.data.type)
+        shape = [next(words)]
+        context.populate_array(
+            array, data=data, shape=shape, strides=[step], itemsize=step, meminfo=None
+        )
+        return array._getvalue()
+    if kind == types.float64:
+        return builder.bitcast(next(words), ir.DoubleType())
+    return context.cast(builder, next(words), types.int64, kind)
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(compile_module(sys.argv[1]))

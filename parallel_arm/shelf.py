@@ -1,0 +1,115 @@
+"""Keep arrays in memory while they fit, and in scratch files when they do not."""
+
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+from parallel_arm.arrays import aligned
+from parallel_arm.errors import LimitError
+
+_SLAB_BYTES = 8 << 20
+_FILE_BYTES = 1 << 30
+
+
+class Shelf:
+    """Storage for flat arrays. An array's memory or disk is free again when its handle dies.
+
+    Arrays are copied into slabs, which are large enough for the system to use huge pages.
+    Scratch files have no name, so they vanish however the process ends.
+    """
+
+    def __init__(self, allowance: int, scratch: str | None = None) -> None:
+        self.allowance = allowance
+        self.scratch = scratch
+        self.spilled_bytes = 0
+        self._held = 0
+        self._free = np.empty(0, np.uint8)
+        self._file: _ScratchFile | None = None
+
+    def put(self, array: np.ndarray, dtype: Any = None) -> "Shelved":
+        """Store a copy of `array`, as the narrower `dtype` if one is given."""
+        kind = np.dtype(dtype or array.dtype)
+        size = array.size * kind.itemsize
+        if size > self._free.size and not self._add_slab(size):
+            return self._spill(np.ascontiguousarray(array, kind))
+        copy = self._free[:size].view(kind)
+        self._free = self._free[-(-size // 64) * 64 :]
+        np.copyto(copy, array, casting="unsafe")
+        return Shelved(copy.size, kind, copy)
+
+    def _add_slab(self, size: int) -> bool:
+        size = max(size, min(_SLAB_BYTES, self.allowance // 4))
+        if self._held + size > self.allowance:
+            return False
+        self._free = aligned(size, np.uint8)
+        self._held += size
+        weakref.finalize(self._free.base, self._release, size).atexit = False
+        return True
+
+    def _release(self, size: int) -> None:
+        self._held -= size
+
+    def _spill(self, array: np.ndarray) -> "Shelved":
+        import tempfile
+
+        try:
+            if self._file is None or self._file.size > _FILE_BYTES:
+                self._file = _ScratchFile(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
+            at = self._file.append(array)
+        except OSError as error:
+            raise LimitError(
+                f"cannot write scratch data in {self.scratch or tempfile.gettempdir()}: "
+                f"{error.strerror}. Name a roomier folder with --scratch, or raise --memory."
+            ) from None
+        self.spilled_bytes += array.nbytes
+        return Shelved(array.size, array.dtype, (self._file, at))
+
+
+class Shelved:
+    """The handle of an array on a shelf."""
+
+    __slots__ = ("_place", "dtype", "size")
+
+    def __init__(self, size: int, dtype: np.dtype, place: Any) -> None:
+        self.size, self.dtype, self._place = size, dtype, place
+
+    def get(self, start: int = 0, stop: int | None = None) -> Any:
+        """Return the array, or a slice of it. Do not change it."""
+        if isinstance(self._place, np.ndarray):
+            return self._place[start:stop]
+        file, at = self._place
+        array = np.empty((self.size if stop is None else stop) - start, self.dtype)
+        file.read_into(array, at + start * self.dtype.itemsize)
+        return array
+
+
+class _ScratchFile:
+    def __init__(self, file: Any) -> None:
+        self.size = 0
+        self._descriptor = file.fileno()
+        weakref.finalize(self, file.close)
+
+    def append(self, array: np.ndarray) -> int:
+        at = self.size
+        write_at(self._descriptor, array.data, at)
+        self.size += array.nbytes
+        return at
+
+    def read_into(self, array: np.ndarray, at: int) -> None:
+        rest = array.view(np.uint8).data
+        while rest.nbytes:
+            done = os.preadv(self._descriptor, [rest], at)
+            if not done:
+                raise OSError("a scratch file has lost its data")
+            rest, at = rest[done:], at + done
+
+
+def write_at(descriptor: int, data: bytes | memoryview, at: int | None) -> None:
+    """Write all of `data` at an offset, or in sequence if there is none."""
+    rest = memoryview(data)
+    done = 0
+    while done < rest.nbytes:
+        part = rest.cast("B")[done:]
+        done += os.write(descriptor, part) if at is None else os.pwrite(descriptor, part, at + done)
