@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 
-def aligned(size: int, dtype: Any) -> Any:
-    """Return an uninitialised array that starts on a cache line, where vectors load fastest."""
+def aligned(size: int, dtype: Any, zeroed: bool = False) -> Any:
+    """Return an array that starts on a cache line, where vectors load fastest."""
     length = int(size) * np.dtype(dtype).itemsize
-    raw = np.empty(length + 64, np.uint8)
+    raw = (np.zeros if zeroed else np.empty)(length + 64, np.uint8)
     start = -raw.ctypes.data % 64
     return raw[start : start + length].view(dtype)
 
@@ -25,6 +25,12 @@ def offsets_of(sizes: Any, dtype: Any = np.int64) -> Any:
 def joined(parts: Iterable[np.ndarray], dtype: Any) -> Any:
     """Concatenate flat arrays, of which there may be none."""
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
+
+
+def runs_of(marks: np.ndarray) -> list[list[int]]:
+    """Return the start and end of each run of marked elements."""
+    edges = np.flatnonzero(np.diff(marks.astype(np.int8), prepend=0, append=0))
+    return edges.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
 
 
 def ranges_of(weights: Any, limit: float) -> list[tuple[int, int]]:

@@ -1,6 +1,5 @@
 """The errors that a user can act on, each with its exit code."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -34,6 +33,8 @@ class Stopped(ArmError):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """Return ` Did you mean ...?` for the known name nearest to `name`, or nothing."""
+    import difflib
+
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

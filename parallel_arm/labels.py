@@ -1,5 +1,6 @@
 """Item labels as bytes, and the hash table that numbers them."""
 
+import copy
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -73,6 +74,14 @@ class Vocabulary:
     def nbytes(self) -> int:
         return self._table.slots.nbytes + self._table.text.nbytes + self._table.offsets.nbytes
 
+    def clear(self) -> None:
+        """Forget every label, and keep the memory."""
+        self._table.slots[:] = self._table.size[:] = 0
+        self.intern(Spans.of([""]))
+
+    def copy(self) -> "Vocabulary":
+        return copy.deepcopy(self)
+
     def spans(self) -> Spans:
         """Return the labels, by id."""
         offsets = self._table.offsets[: len(self) + 1]
@@ -92,7 +101,9 @@ class Vocabulary:
         if needed > _MOST_BYTES:
             raise LimitError("the distinct labels take more than 2 GB. Are these really items?")
         if needed + PADDING > table.text.size:
-            table = table._replace(text=np.pad(table.text, (0, min(needed, _MOST_BYTES - needed) + 4096)))
+            table = table._replace(
+                text=np.pad(table.text, (0, min(needed, _MOST_BYTES - needed) + 4096))
+            )
         if size + 2 >= table.offsets.size:
             # A small table is kept nearly empty, so that the first probe almost always hits.
             capacity = max(2048, 2 * table.offsets.size)

@@ -39,14 +39,25 @@ class Shelf:
         np.copyto(copy, array, casting="unsafe")
         return Shelved(copy.size, kind, copy)
 
+    def keep(self, array: np.ndarray) -> "Shelved":
+        """Store a large array itself, which the caller must no longer change."""
+        if self._held + array.nbytes > self.allowance:
+            return self._spill(array)
+        self._hold(array)
+        return Shelved(array.size, array.dtype, array)
+
     def _add_slab(self, size: int) -> bool:
         size = max(size, min(_SLAB_BYTES, self.allowance // 4))
         if self._held + size > self.allowance:
             return False
         self._free = aligned(size, np.uint8)
-        self._held += size
-        weakref.finalize(self._free.base, self._release, size).atexit = False
+        self._hold(self._free)
         return True
+
+    def _hold(self, array: np.ndarray) -> None:
+        self._held += array.nbytes
+        owner = array if array.base is None else array.base
+        weakref.finalize(owner, self._release, array.nbytes).atexit = False
 
     def _release(self, size: int) -> None:
         self._held -= size
@@ -80,7 +91,7 @@ class Shelved:
         if isinstance(self._place, np.ndarray):
             return self._place[start:stop]
         file, at = self._place
-        array = np.empty((self.size if stop is None else stop) - start, self.dtype)
+        array = aligned((self.size if stop is None else stop) - start, self.dtype)
         file.read_into(array, at + start * self.dtype.itemsize)
         return array
 
@@ -93,7 +104,7 @@ class _ScratchFile:
 
     def append(self, array: np.ndarray) -> int:
         at = self.size
-        write_at(self._descriptor, array.data, at)
+        write_at(self._descriptor, array, at)
         self.size += array.nbytes
         return at
 
@@ -106,7 +117,7 @@ class _ScratchFile:
             rest, at = rest[done:], at + done
 
 
-def write_at(descriptor: int, data: bytes | memoryview, at: int | None) -> None:
+def write_at(descriptor: int, data: Any, at: int | None) -> None:
     """Write all of `data` at an offset, or in sequence if there is none."""
     rest = memoryview(data)
     done = 0

@@ -1,6 +1,6 @@
 """A rank's share of the transactions, in blocks that fit the CPU's cache."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ import numpy as np
 from parallel_arm.arrays import Buffer, joined, offsets_of, ranges_of
 from parallel_arm.jit import I32, I64, kernel
 from parallel_arm.jit.machine import PADDING
-from parallel_arm.labels import MISSING, Spans, Vocabulary
+from parallel_arm.labels import MISSING, Spans, Vocabulary, hashes, mix
 from parallel_arm.shelf import Shelf, Shelved
 
 BLOCK_ITEMS = 1 << 18
@@ -33,6 +33,21 @@ class Rows(NamedTuple):
     def cut(self, first: int, last: int) -> "Rows":
         offsets = self.offsets[first : last + 1]
         return Rows(offsets - offsets[0], self.items[offsets[0] : offsets[-1]])
+
+    def take(self, which: np.ndarray) -> "Rows":
+        """Return the rows at some indices."""
+        starts = self.offsets[which]
+        offsets = offsets_of(self.offsets[which + 1] - starts, np.int32)
+        taken = Rows(offsets, np.empty(offsets[-1], np.int32))
+        _gather(self.items, starts, taken)
+        return taken
+
+    def transposed(self, height: int) -> "Rows":
+        """Return, for each number below `height`, the rows that hold it."""
+        offsets = offsets_of(np.bincount(self.items, minlength=height), np.int32)
+        items = np.empty_like(self.items)
+        _transpose(self, offsets.copy(), items)
+        return Rows(offsets, items)
 
     def pack(self) -> I32:
         """Return the rows as one array, to send to another rank."""
@@ -75,6 +90,10 @@ class RowStore:
         np.copyto(items, block.items.get())
         return Rows(block.offsets.get(), items)
 
+    def join(self, blocks: Iterable[Block]) -> Rows:
+        """Return several blocks as one, which stays valid."""
+        return Rows.join([Rows(block.offsets.get(), block.items.get()) for block in blocks])
+
     def __iter__(self) -> Iterator[Rows]:
         return map(self.load, self.blocks)
 
@@ -115,6 +134,10 @@ class Transactions:
         self._fit_tally()
         return self._tally[: 2 * len(self.vocabulary) : 2].copy()
 
+    @property
+    def label_bytes(self) -> int:
+        return self.vocabulary.nbytes + self._tally.nbytes
+
     def add(self, baskets: Rows) -> None:
         """Add baskets of vocabulary ids. Drop repeats, and drop and count `MISSING`."""
         self._fit_tally()
@@ -125,7 +148,12 @@ class Transactions:
             tidy = Rows(self._offsets.take(part.offsets.size), self._items.take(part.items.size))
             self.missing_values += _tidy(part, self.count + 1, self._tally, tidy)
             self.count += part.height
-            self.rows.append(tidy._replace(items=tidy.items[: tidy.offsets[-1]]), len(self.vocabulary))
+            self.rows.append(
+                tidy._replace(items=tidy.items[: tidy.offsets[-1]]), len(self.vocabulary)
+            )
+
+    def add_empty(self, count: int) -> None:
+        self.add(Rows(np.zeros(count + 1, np.int32), np.zeros(0, np.int32)))
 
     def relabel(self, rename: Callable[[str], str]) -> None:
         """Rename every label. Labels may merge, and an empty one is missing."""
@@ -135,6 +163,11 @@ class Transactions:
         new_ids = self.vocabulary.intern(Spans.of(label and rename(label) for label in labels))
         for rows in old_rows.drain():
             self.add(Rows(rows.offsets, new_ids[rows.items]))
+
+    def checksum(self) -> int:
+        """Return a sum of the rows' hashes, which depend on their labels but not on their order."""
+        words = hashes(self.vocabulary.spans())
+        return sum(_hash_rows(rows, words) for rows in self.rows)
 
     def _fit_tally(self) -> None:
         if (lacking := 2 * len(self.vocabulary) - self._tally.size) > 0:
@@ -161,3 +194,30 @@ def _tidy(baskets: Rows, first_row: int, tally: I64, tidy: Rows) -> int:
                 kept += 1
         tidy.offsets[row + 1] = kept
     return missing
+
+
+@kernel
+def _gather(items: I32, starts: I32, taken: Rows) -> None:
+    for row in range(starts.size):
+        shift = starts[row] - taken.offsets[row]
+        for at in range(taken.offsets[row], taken.offsets[row + 1]):
+            taken.items[at] = items[at + shift]
+
+
+@kernel
+def _transpose(rows: Rows, cursors: I32, items: I32) -> None:
+    for row in range(rows.offsets.size - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            items[cursors[rows.items[at]]] = row
+            cursors[rows.items[at]] += 1
+
+
+@kernel
+def _hash_rows(rows: Rows, words: I64) -> int:
+    total = 0
+    for row in range(rows.offsets.size - 1):
+        word = 1
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            word += words[rows.items[at]]
+        total += mix(word)
+    return total

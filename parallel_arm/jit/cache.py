@@ -8,19 +8,20 @@ never meets the wrong code. Files appear by rename, and end in a checksum.
 import contextlib
 import fcntl
 import functools
-import logging
 import os
 import re
 import sys
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding as llvm
 
-log = logging.getLogger(__name__)
+from parallel_arm.log import log
 
 _ROOT = Path(__file__).parents[2]
+_compiled: set[str] = set()
 _IMPORT = re.compile(rb"^from (parallel_arm[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 
 
@@ -56,17 +57,40 @@ def address(module: str, name: str) -> int:
 @functools.cache
 def load(module: str) -> Any:
     """Link a module's machine code into this process."""
+    prepare([module])
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code(module)))
     engine.finalize_object()
     return engine
 
 
+def prepare(modules: Sequence[str], turn: int = 0) -> int:
+    """Compile side by side those modules that have no machine code yet. Return how many.
+
+    Processes that do this at once take different `turn`s, so as not to queue for one module.
+    """
+    missing = [
+        module for module in modules if module not in _compiled and not _path(module).exists()
+    ]
+    if missing:
+        from concurrent.futures import ThreadPoolExecutor
+
+        log.info("compiling %d kernel module(s) for this CPU; later runs skip this", len(missing))
+        _compiled.update(missing)
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+            list(pool.map(_machine_code, missing[:: -1 if turn % 2 else 1]))
+    return len(missing)
+
+
+def _path(module: str) -> Path:
+    return folder() / f"{module}-{_fingerprint(module)}.o"
+
+
+@functools.cache
 def _machine_code(module: str) -> bytes:
-    path = folder() / f"{module}-{_fingerprint(module)}.o"
+    path = _path(module)
     if code := _read(path):
         return code
-    log.info("compiling %s for this CPU (first use only)", module)
     with contextlib.ExitStack() as stack:
         # The lock only spares ranks from all compiling at once, so go on where there is none.
         with contextlib.suppress(OSError):
@@ -115,6 +139,7 @@ def _write(path: Path, code: bytes) -> None:
         )
 
 
+@functools.cache
 def _fingerprint(module: str) -> str:
     import hashlib
 

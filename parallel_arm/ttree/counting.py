@@ -1,0 +1,160 @@
+"""Count support: AND the bit rows along a node's path, then count bits against each candidate."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import aligned
+from parallel_arm.jit import I32, I64, U8, inline, kernel
+from parallel_arm.jit.machine import LANES, load, ones, store, total, zeros
+from parallel_arm.ttree.frontier import Frontier
+from parallel_arm.ttree.groups import (
+    BRANCH,
+    DEPTH,
+    ROW,
+    SIZE,
+    Shape,
+    candidates_of,
+    looks_ahead,
+    member,
+)
+from parallel_arm.ttree.matrices import Matrices, stride_of
+
+_TILE = 512
+"""The words of each row that are counted at a time, so that a branch stays in the cache."""
+EVERY_CANDIDATE = np.zeros(0, np.uint8)
+
+
+class View(NamedTuple):
+    """Some columns of a matrix: `width` words of row `r`, from `words[start + r * stride]`."""
+
+    words: I64
+    start: int
+    stride: int
+    width: int
+
+
+def count_level(
+    frontier: Frontier, matrices: Matrices, shape: Shape, allowed: U8, counts: I32
+) -> None:
+    """Add the matrices' support to the counts of the frontier's candidates, in node order.
+
+    If `allowed` is not empty, count only the candidates that it marks.
+    """
+    if frontier.nodes:
+        masks = aligned(frontier.level * _TILE, np.int64)
+        masks[:_TILE] = -1
+        path = np.empty(frontier.level, np.int32)
+        _count_level(frontier, matrices, shape, allowed, masks, path, counts)
+
+
+@inline
+def narrow(view: View, row: int, masks: I64, source: int, target: int) -> None:
+    """Write the mask at `source`, ANDed with a row, at `target`."""
+    at = view.start + row * view.stride
+    for word in range(0, view.width, LANES):
+        store(masks, target + word, load(masks, source + word) & load(view.words, at + word))
+
+
+@inline
+def _row_at(view: View, groups: I32, group: int, position: int) -> int:
+    return view.start + groups[member(group, position) + ROW] * view.stride
+
+
+@inline
+def count_members(
+    view: View, masks: I64, mask: int, groups: I32, group: int, first: int, last: int,
+    counts: I32, at: int,
+) -> None:  # fmt: skip
+    """Add the bits that members `first` to `last` share with a mask to `counts[at + member]`.
+
+    Four at a time share each load of the mask, and two share each sum across the lanes.
+    """
+    words = view.words
+    while first + 2 < last:
+        a, b = _row_at(view, groups, group, first), _row_at(view, groups, group, first + 1)
+        c = _row_at(view, groups, group, first + 2)
+        d = _row_at(view, groups, group, min(first + 3, last - 1))
+        in_a = in_b = in_c = in_d = zeros()
+        for word in range(0, view.width, LANES):
+            bits = load(masks, mask + word)
+            in_a += ones(bits & load(words, a + word))
+            in_b += ones(bits & load(words, b + word))
+            in_c += ones(bits & load(words, c + word))
+            in_d += ones(bits & load(words, d + word))
+        _add_two(counts, at + first, True, total(in_a + (in_b << 32)))
+        _add_two(counts, at + first + 2, first + 3 < last, total(in_c + (in_d << 32)))
+        first += 4
+    if first < last:
+        a, b = _row_at(view, groups, group, first), _row_at(view, groups, group, last - 1)
+        in_a = in_b = zeros()
+        for word in range(0, view.width, LANES):
+            bits = load(masks, mask + word)
+            in_a += ones(bits & load(words, a + word))
+            in_b += ones(bits & load(words, b + word))
+        _add_two(counts, at + first, first + 1 < last, total(in_a + (in_b << 32)))
+
+
+@inline
+def _add_two(counts: I32, at: int, both: bool, halves: int) -> None:
+    counts[at] += halves & 0x7FFFFFFF
+    counts[at + both] += halves >> 32 if both else 0
+
+
+@inline
+def count_together(view: View, masks: I64, mask: int, groups: I32, group: int, size: int) -> int:
+    """Count the bits that a mask shares with all of a group's first `size` members."""
+    shared = zeros()
+    for word in range(0, view.width, LANES):
+        bits = load(masks, mask + word)
+        for position in range(size):
+            bits = bits & load(view.words, _row_at(view, groups, group, position) + word)
+        shared += ones(bits)
+    return total(shared)
+
+
+@kernel
+def _count_level(
+    frontier: Frontier,
+    matrices: Matrices,
+    shape: Shape,
+    allowed: U8,
+    masks: I64,
+    path: I32,
+    counts: I32,
+) -> None:
+    """Mask `d` is the AND of the rows `path[:d]`, and neighbouring nodes share most of them."""
+    groups, nodes = frontier.groups, frontier.group.size
+    first_node = first_count = 0
+    while first_node < nodes:
+        branch = groups[frontier.group[first_node] + BRANCH]
+        stride = stride_of(matrices.widths[branch - matrices.first])
+        node, at = first_node, first_count
+        for column in range(0, max(stride, 1), _TILE):
+            start = matrices.starts[branch - matrices.first] + column
+            view = View(matrices.words, start, stride, min(_TILE, stride - column))
+            node, at, valid = first_node, first_count, 0
+            while node < nodes and groups[frontier.group[node] + BRANCH] == branch:
+                group, position = frontier.group[node], frontier.position[node]
+                steps, ancestors = groups[group + DEPTH] - 1, member(group, groups[group + SIZE])
+                for step in range(steps):
+                    if step >= valid or path[step] != groups[ancestors + step]:
+                        path[step], valid = groups[ancestors + step], step + 1
+                        narrow(view, path[step], masks, step * _TILE, valid * _TILE)
+                mask = (steps + 1) * _TILE
+                narrow(view, groups[member(group, position) + ROW], masks, mask - _TILE, mask)
+
+                size, first = candidates_of(groups, group, position, shape), 0
+                own = counts[at + position] if shape.guarded else 0
+                while first < size:
+                    last = first if allowed.size else size
+                    while last < size and allowed[at + last]:
+                        last += 1
+                    count_members(view, masks, mask, groups, group, first, last, counts, at)
+                    first = last + 1
+                if looks_ahead(groups, group, position, shape):
+                    own += count_together(view, masks, mask, groups, group, position + 2)
+                if shape.guarded:
+                    counts[at + position] = own
+                node, at = node + 1, at + size
+        first_node, first_count = node, at

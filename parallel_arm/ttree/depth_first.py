@@ -1,0 +1,194 @@
+"""Finish a frontier depth-first. This needs every transaction of its branches, and no other rank.
+
+It takes the same steps as the level-wise passes, so it writes the same entries.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import Buffer
+from parallel_arm.errors import LimitError
+from parallel_arm.jit import I32, I64, Callback, helper, kernel
+from parallel_arm.jit.machine import call, extract_bits, ones, shift_right
+from parallel_arm.ttree.counting import View, count_members, count_together, narrow
+from parallel_arm.ttree.entries import DEEPEST, TOO_DEEP
+from parallel_arm.ttree.frontier import Frontier
+from parallel_arm.ttree.groups import (
+    BRANCH,
+    COUNT,
+    DEPTH,
+    FIRST_OPEN,
+    HEADER,
+    MEMBER,
+    ROW,
+    SIZE,
+    TAIL,
+    Shape,
+    Survivors,
+    candidates_of,
+    looks_ahead,
+    member,
+    sift,
+)
+from parallel_arm.ttree.matrices import Matrices, stride_of
+
+_FLUSH_ENTRIES = 1 << 16
+_SQUEEZE_WORDS = 1 << 20
+# A frame: the group, its next member, its mask, and where its rows are in the arena, if there.
+_GROUP, _NEXT, _MASK, _START, _STRIDE = range(5)
+_FRAME = 5
+
+
+class _Stack(NamedTuple):
+    """The groups on the current path. `arena` holds their masks and their squeezed rows."""
+
+    frames: I64
+    groups: I32
+    arena: I64
+    counts: I32
+    survivors: Survivors
+    candidates: I64
+    """How many candidates were counted, by their size."""
+
+
+class DepthFirst:
+    """Finishes frontiers, and keeps its buffers between them."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+        self.candidates = np.zeros(DEEPEST + 2, np.int64)
+        self._groups, self._arena, self._out = Buffer(np.int32), Buffer(np.int64), Buffer(np.int64)
+
+    def finish(self, frontier: Frontier, matrices: Matrices, write: Callable[[I64], None]) -> None:
+        """Write the frontier's entries, with the subtree of each open node in its place."""
+        widest = int(frontier.groups[frontier.group + SIZE].max())
+        levels = min(widest, DEEPEST) + 2
+        stack = _Stack(
+            np.empty(levels * _FRAME, np.int64),
+            self._groups.take(levels * (HEADER + MEMBER * widest)),
+            self._arena.take(levels * stride_of(int(matrices.widths.max())) + _SQUEEZE_WORDS),
+            np.zeros(widest, np.int32),
+            Survivors(np.empty(widest + 1, np.int32), np.empty(widest + 1, np.int32)),
+            self.candidates,
+        )
+        out = self._out.take(_FLUSH_ENTRIES + frontier.entries.size + widest + 2)
+        if not _finish(frontier, matrices, self.shape, stack, out, lambda size: write(out[:size])):
+            raise LimitError(TOO_DEEP)
+
+
+@helper
+def _squeeze(view: View, arena: I64, mask: int, groups: I32, group: int, stride: int) -> None:
+    """Copy the members' rows, with only the columns of a mask, to just behind a new, full mask."""
+    start = mask + view.width + stride
+    for word in range(start - stride, start):
+        arena[word] = -1
+    for position in range(groups[group + SIZE]):
+        row = member(group, position) + ROW
+        source, to = view.start + groups[row] * view.stride, start + position * stride
+        end, pending, filled = to + stride, 0, 0
+        for word in range(view.width):
+            columns = arena[mask + word]
+            bits = extract_bits(view.words[source + word], columns)
+            pending |= bits << filled
+            arena[to] = pending
+            spill = shift_right(shift_right(bits, 1), 63 - filled)
+            filled += ones(columns)
+            pending = spill if filled >= 64 else pending
+            to, filled = to + (filled >> 6), filled & 63
+        for word in range(to, end):
+            arena[word], pending = pending, 0
+        groups[row] = position
+
+
+@kernel
+def _finish(
+    frontier: Frontier, matrices: Matrices, shape: Shape, stack: _Stack, out: I64, flush: Callback
+) -> int:
+    """Return 0 if the tree is too deep to store."""
+    frames, groups, arena, counts, survivors, candidates = stack
+    node = copied = size = 0
+    while True:
+        hole = frontier.hole[node] if node < frontier.group.size else frontier.entries.size
+        for at in range(copied, hole):
+            out[size + at - copied] = frontier.entries[at]
+        size, copied = size + hole - copied, hole
+        if node == frontier.group.size:
+            call(flush, size)
+            return 1
+
+        # Take over the next group, with the run of its members that are open here.
+        source = frontier.group[node]
+        path = member(source, frontier.groups[source + SIZE])
+        for at in range(source, path):
+            groups[at - source] = frontier.groups[at]
+        position = frontier.position[node] + 0
+        while node < frontier.group.size and frontier.group[node] == source:
+            groups[TAIL], node = frontier.position[node] + 1, node + 1
+        branch = groups[BRANCH] - matrices.first
+        stride = stride_of(matrices.widths[branch])
+        whole = view = View(matrices.words, matrices.starts[branch], stride, stride)
+        for word in range(stride):
+            arena[word] = -1
+        frame = group = mask = 0
+        for step in range(groups[DEPTH] - 1):
+            narrow(view, frontier.groups[path + step], arena, mask, mask)
+        start, reserve = -1, arena.size - _SQUEEZE_WORDS
+
+        while True:
+            if position == groups[group + TAIL]:
+                if frame == 0:
+                    break
+                frame -= _FRAME
+                group, position = frames[frame + _GROUP], frames[frame + _NEXT]
+                mask, start = frames[frame + _MASK], frames[frame + _START]
+                stride = frames[frame + _STRIDE]
+                view = whole if start < 0 else View(arena, start, stride, stride)
+                continue
+            if size >= _FLUSH_ENTRIES:
+                call(flush, size)
+                size = 0
+            if groups[group + DEPTH] + 2 > DEEPEST:
+                return 0
+            own, position = position, position + 1
+            if (
+                looks_ahead(groups, group, own, shape)
+                and count_together(view, arena, mask, groups, group, own + 2) >= shape.min_count
+            ):
+                continue
+
+            top = mask + stride
+            top += groups[group + SIZE] * stride if top == start else 0
+            narrow(view, groups[member(group, own) + ROW], arena, mask, top)
+            width, found = candidates_of(groups, group, own, shape), 0
+            count_members(view, arena, top, groups, group, found, width, counts, found)
+            candidates[groups[group + DEPTH] + 2] += width
+            for other in range(width):
+                survivors.positions[found], survivors.counts[found] = other, counts[other]
+                found += (counts[other] >= shape.min_count) & (other != own)
+                counts[other] = 0
+            child = member(group, groups[group + SIZE])
+            size = sift(groups, group, own, survivors, found, shape, groups, child, out, size)
+            if groups[child + FIRST_OPEN] == groups[child + TAIL]:
+                continue
+
+            frames[frame + _GROUP], frames[frame + _NEXT] = group, position
+            frames[frame + _MASK], frames[frame + _START] = mask, start
+            frames[frame + _STRIDE] = stride
+            frame, group, position, mask = frame + _FRAME, child, groups[child + FIRST_OPEN], top
+            squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
+            end = top + stride + (groups[group + SIZE] + 1) * squeezed
+            if (
+                _pays_to_squeeze(groups[group + TAIL], stride, squeezed)
+                and end + reserve < arena.size
+            ):
+                _squeeze(view, arena, top, groups, group, squeezed)
+                mask, start, stride = top + stride, top + stride + squeezed, squeezed
+                view = View(arena, start, stride, stride)
+
+
+@helper
+def _pays_to_squeeze(tail: int, stride: int, squeezed: int) -> bool:
+    """Squeezing a row costs about as much as counting it twenty times."""
+    return tail >= 6 and (stride - squeezed) * (tail - 4) >= 2 * stride

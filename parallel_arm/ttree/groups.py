@@ -1,0 +1,127 @@
+"""Sibling groups, and the one step that decides what the tree holds.
+
+A group is the frequent children of one node, as a record in an int32 array: a header, then an
+item, a count and a bit-matrix row for each member. Member `i` has the earlier members as its
+candidates. For closed and maximal sets a group also keeps *guards*: rarer items, which belong to
+other subtrees and are never branched on, but can show that a set is not closed or not maximal.
+They are the members from `TAIL` on, and every other member is then a candidate.
+"""
+
+from typing import NamedTuple
+
+from parallel_arm.jit import I32, I64, inline
+from parallel_arm.ttree.entries import FLAG, entry
+
+# The header: the parent's branch, depth, count, and length with its perfect extensions; then
+# the number of members, and the range of them that have candidates still to count.
+BRANCH, DEPTH, COUNT, LENGTH, SIZE, FIRST_OPEN, TAIL = range(7)
+HEADER = 7
+ITEM, SUPPORT, ROW = range(3)
+MEMBER = 3
+
+UNLIMITED = 1 << 30
+
+
+class Shape(NamedTuple):
+    """What decides the tree. Every strategy grows the same tree from the same shape."""
+
+    min_count: int
+    min_length: int
+    max_length: int
+    guarded: bool
+    """Report only closed or maximal sets."""
+    maximal: bool
+    extensions: bool
+    """Keep perfect extensions beside their node, and do not branch on them."""
+    list_extensions: bool
+    """Write their entries. Generators have no use for them."""
+    cuts: bool
+    """Drop subtrees that report nothing. Rules and generators need their counts."""
+
+
+class Survivors(NamedTuple):
+    """A node's frequent candidates: their positions in its group, ascending, and their counts."""
+
+    positions: I32
+    counts: I32
+
+
+@inline
+def member(group: int, position: int) -> int:
+    """Return where a member's fields start."""
+    return group + HEADER + MEMBER * position
+
+
+@inline
+def candidates_of(groups: I32, group: int, position: int, shape: Shape) -> int:
+    """Return how many counts a member needs. With guards, its own position is the look-ahead."""
+    return groups[group + SIZE] if shape.guarded else position
+
+
+@inline
+def looks_ahead(groups: I32, group: int, position: int, shape: Shape) -> bool:
+    """Say whether to count a member together with all earlier ones and the next.
+
+    If they are frequent, no set in the member's subtree is maximal.
+    """
+    return shape.maximal and shape.cuts and position + 1 < groups[group + SIZE]
+
+
+@inline
+def sift(
+    groups: I32,
+    group: int,
+    position: int,
+    survivors: Survivors,
+    found: int,
+    shape: Shape,
+    children: I32,
+    child: int,
+    entries: I64,
+    at: int,
+) -> int:
+    """Settle a member, given its `found` survivors.
+
+    Write the member's entry, its perfect extensions and its leaves at `entries[at]`, and return
+    the position after them. Write its group at `children[child]`.
+    """
+    own = member(group, position)
+    count, depth = groups[own + SUPPORT], groups[group + DEPTH] + 1
+    end, size, tail, length = at + 1, 0, 0, groups[group + LENGTH] + 1
+    closed = True
+    children[child + FIRST_OPEN] = children[child + TAIL] = 0
+    for index in range(found):
+        other, support = survivors.positions[index], survivors.counts[index]
+        source = member(group, other)
+        if other == position:
+            return at
+        if support == count:
+            if other < position and shape.extensions:
+                entries[end] = entry(0, groups[source + ITEM], depth, 0 if shape.guarded else FLAG)
+                end, length = end + shape.list_extensions, length + 1
+                continue
+            if shape.guarded and shape.cuts:
+                return at
+            closed = False
+        target = member(child, size)
+        children[target + ITEM], children[target + SUPPORT] = groups[source + ITEM], support
+        children[target + ROW] = groups[source + ROW]
+        size, tail = size + 1, tail + (other < position)
+
+    reported = not shape.guarded or (size == 0 if shape.maximal else closed)
+    entries[at] = entry(count, groups[own + ITEM], depth, FLAG if reported else 0)
+    if (length if shape.guarded and shape.cuts else depth) >= shape.max_length:
+        tail = 0
+    first = first_open = min(tail, max(0, shape.min_length - length - 1)) if shape.cuts else 0
+    if not shape.guarded:
+        first_open = min(tail, max(first, 1)) if depth + 1 < shape.max_length else tail
+    for leaf in range(first, first_open):
+        fields = member(child, leaf)
+        entries[end] = entry(children[fields + SUPPORT], children[fields + ITEM], depth + 1, FLAG)
+        end += 1
+
+    children[child + BRANCH] = groups[group + BRANCH]
+    children[child + DEPTH], children[child + COUNT] = depth, count
+    children[child + LENGTH], children[child + SIZE] = length, size
+    children[child + FIRST_OPEN], children[child + TAIL] = first_open, tail
+    return end

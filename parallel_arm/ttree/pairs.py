@@ -1,0 +1,157 @@
+"""Pass 2: count pairs, in a triangle or, when most pairs never occur, in lists."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import joined
+from parallel_arm.jit import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.jit.machine import call, prefetch
+from parallel_arm.transactions import Rows
+from parallel_arm.ttree.entries import ITEM_BITS, MOST_ITEMS
+from parallel_arm.ttree.occurrences import Inverter, Occurrences, span_bounds
+
+_COUNT_BITS = 63 - 2 * ITEM_BITS
+_MOST_IN_A_TALLY = (1 << _COUNT_BITS) - 1
+_LOOK_AHEAD = 8
+
+
+class Pairs(NamedTuple):
+    """Frequent pairs, in order of their keys: `branch << ITEM_BITS | partner`."""
+
+    keys: I64
+    counts: I32
+
+    @classmethod
+    def join(cls, parts: "list[Pairs]") -> "Pairs":
+        keys = joined((part.keys for part in parts), np.int64)
+        return cls(keys, joined((part.counts for part in parts), np.int32))
+
+    def mirrored(self) -> "Pairs":
+        """Return each pair under both of its items."""
+        swapped = (self.keys & MOST_ITEMS) << ITEM_BITS | self.keys >> ITEM_BITS
+        both = Pairs.join([self, Pairs(swapped, self.counts)])
+        order = np.argsort(both.keys)
+        return Pairs(both.keys[order], both.counts[order])
+
+
+@inline
+def triangle(branch: int) -> int:
+    """Return the number of pairs in all branches before this one."""
+    return branch * (branch - 1) // 2
+
+
+def count_triangle(blocks: Iterable[Rows], first: int, last: int) -> I32:
+    """Count every pair of the branches from `first` up to `last`, in key order."""
+    counts = np.zeros(triangle(last) - triangle(first), np.int32)
+    for rows in blocks:
+        _count_triangle(rows, first, last, counts)
+    return counts
+
+
+def prune_triangle(counts: I32, first: int, last: int, min_count: int) -> Pairs:
+    cells = np.flatnonzero(counts >= min_count)
+    starts = triangle(np.arange(first, last)) - triangle(first)  # type: ignore[arg-type]
+    row = np.searchsorted(starts, cells, "right") - 1
+    return Pairs((first + row) << ITEM_BITS | cells - starts[row], counts[cells])  # type: ignore[index]
+
+
+def tally_pairs(blocks: Iterable[Rows], wanted: U8, whole: bool, min_count: int) -> I64:
+    """Return a sorted tally for each pair that reaches `min_count` in a block.
+
+    A tally is a pair's key with a count in its low bits. One pair may have several.
+    """
+    invert = Inverter(wanted, whole)
+    counts, seen = np.zeros(wanted.size, np.int32), np.empty(wanted.size + 1, np.int32)
+    out = np.empty(1 << 16, np.int64)
+    parts: list[I64] = []
+    for rows in blocks:
+        _tally(invert(rows), min_count, counts, seen, out, lambda n: parts.append(out[:n].copy()))
+    tallies = joined(parts, np.int64)
+    tallies.sort()
+    return tallies
+
+
+def split_tallies(tallies: I64, branches: list[int]) -> list[I64]:
+    """Cut sorted tallies before each of the branches."""
+    keys = np.array(branches, np.int64) << ITEM_BITS + _COUNT_BITS
+    return np.split(tallies, np.searchsorted(tallies, keys))
+
+
+def prune_tallies(parts: list[I64], min_count: int) -> Pairs:
+    """Add up sorted lists of tallies."""
+    tallies = parts[0] if len(parts) == 1 else np.sort(joined(parts, np.int64))
+    pairs = Pairs(np.empty_like(tallies), np.empty(tallies.size, np.int32))
+    size = _add_up(tallies, min_count, pairs)
+    return Pairs(pairs.keys[:size].copy(), pairs.counts[:size].copy())
+
+
+def count_visits(blocks: Iterable[Rows], branches: int) -> I64:
+    """Return how many pairs each branch has in the rows, counting repeats."""
+    visits = np.zeros(branches, np.int64)
+    for rows in blocks:
+        _count_visits(rows, visits)
+    return visits
+
+
+@kernel
+def _count_triangle(rows: Rows, first: int, last: int, counts: I32) -> None:
+    offsets, items = rows
+    for row in range(offsets.size - 1):
+        start = offsets[row]
+        for end in range(start + 1, offsets[row + 1]):
+            if first <= items[end] < last:
+                base = triangle(items[end]) - triangle(first)
+                for at in range(start, end):
+                    counts[base + items[at]] += 1
+
+
+@kernel
+def _tally(
+    found: Occurrences, min_count: int, counts: I32, seen: I32, out: I64, flush: Callback
+) -> None:
+    size = 0
+    for branch in range(counts.size):
+        partners = 0
+        for index in range(found.starts[branch], found.starts[branch + 1]):
+            ahead = min(index + _LOOK_AHEAD, found.spans.size - 1)
+            prefetch(found.items, span_bounds(found.spans[ahead])[0])
+            start, end = span_bounds(found.spans[index])
+            for at in range(start, end):
+                item = found.items[at]
+                seen[partners] = item
+                partners += counts[item] == 0
+                counts[item] += 1
+        for index in range(partners):
+            item = seen[index]
+            count = counts[item] if counts[item] >= min_count and item != branch else 0
+            counts[item] = 0
+            while count:
+                if size == out.size:
+                    call(flush, size)
+                    size = 0
+                part = min(count, _MOST_IN_A_TALLY)
+                out[size] = (branch << ITEM_BITS | item) << _COUNT_BITS | part
+                size, count = size + 1, count - part
+    call(flush, size)
+
+
+@kernel
+def _add_up(tallies: I64, min_count: int, pairs: Pairs) -> int:
+    size = count = 0
+    for at in range(tallies.size):
+        key = tallies[at] >> _COUNT_BITS
+        count += tallies[at] & _MOST_IN_A_TALLY
+        ends = at + 1 == tallies.size or tallies[at + 1] >> _COUNT_BITS != key
+        pairs.keys[size], pairs.counts[size] = key, count
+        size += ends & (count >= min_count)
+        count = 0 if ends else count
+    return size
+
+
+@kernel
+def _count_visits(rows: Rows, visits: I64) -> None:
+    for row in range(rows.offsets.size - 1):
+        for at in range(rows.offsets[row], rows.offsets[row + 1]):
+            visits[rows.items[at]] += at - rows.offsets[row]

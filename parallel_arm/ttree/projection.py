@@ -1,0 +1,122 @@
+"""Project a rank's transactions onto the branches, in one scan, and keep the bit matrices."""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import aligned
+from parallel_arm.jit import I64, kernel
+from parallel_arm.shelf import Shelf, Shelved
+from parallel_arm.transactions import Rows, RowStore
+from parallel_arm.ttree.matrices import Matrices, Members, stride_of
+from parallel_arm.ttree.occurrences import Inverter, Occurrences, span_bounds
+
+
+class _Segment(NamedTuple):
+    """Matrices on a shelf."""
+
+    first: int
+    widths: I64
+    starts: I64
+    words: Shelved
+
+
+class Projection:
+    """Bit matrices in segments, each of which covers some transactions of some branches."""
+
+    def __init__(self, members: Members, shelf: Shelf) -> None:
+        self.members = members
+        self.heights = np.diff(members.starts)
+        self.widths = np.zeros_like(self.heights)
+        self._shelf = shelf
+        self._segments: list[_Segment] = []
+
+    def add(self, matrices: Matrices) -> None:
+        first, _, widths, starts, words = matrices
+        self._segments.append(_Segment(first, widths, starts, self._shelf.keep(words)))
+        self.widths[first : matrices.last] += widths
+
+    def branch_bytes(self, widths: I64 | None = None) -> I64:
+        """Return the size of each branch's matrix: this rank's, or one of the given width."""
+        return self.heights * stride_of(self.widths if widths is None else widths) * 8
+
+    def matrices(self, first: int, last: int) -> Matrices:
+        """Return a range of branches, with all their columns."""
+        parts, heights = [], self.heights[first:last]
+        for segment in self._segments:
+            low, high = max(first, segment.first), min(last, segment.first + segment.widths.size)
+            if low < high:
+                widths = np.zeros(last - first, np.int64)
+                start, end = low - segment.first, high - segment.first
+                widths[low - first : high - first] = segment.widths[start:end]
+                words = segment.words.get(segment.starts[start], segment.starts[end])
+                parts.append(Matrices.over(first, heights, widths, words))
+        return Matrices.join(parts or [Matrices.over(first, heights, np.zeros_like(heights))])
+
+    def clear(self) -> None:
+        self._segments.clear()
+
+
+def project(store: RowStore, members: Members, whole: bool, segment_bytes: int) -> Projection:
+    """Empty a store into bit matrices. `whole` is for members rarer than their branch."""
+    projection = Projection(members, store.shelf)
+    heights = projection.heights
+    if members.items.size:
+        invert = Inverter((heights > 0).view(np.uint8), whole)
+        stage = aligned(members.starts.size, np.int64, zeroed=True)
+        plan = list(_plan_segments(store, heights, segment_bytes))
+        blocks = store.drain()
+        for size, widths in plan:
+            matrices, filled = Matrices.over(0, heights, widths), np.zeros_like(widths)
+            for rows in itertools.islice(blocks, size):
+                _add_columns(invert(rows), members, stage, filled, matrices)
+            projection.add(matrices)
+    store.blocks.clear()
+    return projection
+
+
+def _plan_segments(store: RowStore, heights: I64, limit: int) -> Iterator[tuple[int, I64]]:
+    """Yield each segment's number of blocks, and the words that each branch's rows need in it."""
+    columns, size = np.zeros_like(heights), 0
+    for index, rows in enumerate(store, 1):
+        _count_columns(rows, columns)
+        size += 1
+        widths = (columns + 63) // 64 * (heights > 0)
+        if index == len(store.blocks) or int(heights @ stride_of(widths)) * 8 >= limit:
+            yield size, widths
+            columns[:], size = 0, 0
+
+
+@kernel
+def _count_columns(rows: Rows, columns: I64) -> None:
+    for item in rows.items:
+        columns[item] += 1
+
+
+@kernel
+def _add_columns(
+    found: Occurrences, members: Members, stage: I64, filled: I64, matrices: Matrices
+) -> None:
+    """Stage one word of columns for every item, then move the members' words to their rows."""
+    for branch in range(filled.size):
+        index, end = found.starts[branch] + 0, found.starts[branch + 1]
+        first, last = members.starts[branch], members.starts[branch + 1]
+        stride = stride_of(matrices.widths[branch])
+        while index < end:
+            column = filled[branch]
+            size = min(end - index, 64 - (column & 63))
+            for row in range(first, last):
+                stage[members.items[row]] = 0
+            bit = 1 << (column & 63)
+            for span in range(index, index + size):
+                start, stop = span_bounds(found.spans[span])
+                for at in range(start, stop):
+                    stage[found.items[at]] |= bit
+                bit <<= 1
+            to = matrices.starts[branch] + (column >> 6)
+            for row in range(first, last):
+                matrices.words[to] |= stage[members.items[row]]
+                to += stride
+            index, filled[branch] = index + size, column + size

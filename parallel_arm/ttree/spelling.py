@@ -1,0 +1,198 @@
+"""List a piece's itemsets as lines of bytes, expanding the perfect extensions.
+
+A line is built from the right: the deeper an item, the more frequent it is and the further left
+it stands. So each line is its parent's with one label put in front.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.digits import LONGEST_NUMBER, put_bytes, put_count, put_real
+from parallel_arm.jit import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.jit.machine import PADDING, call, copy_16, copy_64, store_word
+from parallel_arm.labels import Spans
+from parallel_arm.ttree.census import Lengths, itemsets_at
+from parallel_arm.ttree.entries import DEEPEST, FLAG, count_of, depth_of, item_of
+
+OPENING, BEFORE_COUNT, BEFORE_SUPPORT, CLOSING = range(4)
+
+_FLUSH_BYTES = 1 << 19
+_TAIL_BYTES = 4 * 16 + 2 * LONGEST_NUMBER + 2 * PADDING
+
+
+class Style(NamedTuple):
+    """How to spell a line. Each label ends in a separator, and 16 spare bytes precede the first."""
+
+    labels: Spans
+    separator_size: int
+    punctuation: Spans
+    """The four strings named above, of at most 16 bytes each."""
+    transactions: int
+    """What a count is divided by to give the support, or 0 to leave the support out."""
+    binary: bool
+    """Write nothing after the labels but the negated count, in four bytes."""
+
+    @classmethod
+    def of(
+        cls, labels: list[bytes], separator: bytes, punctuation: list[bytes], transactions: int
+    ) -> "Style":
+        spans = Spans.of([bytes(16), *(label + separator for label in labels)]).take(np.s_[1:])
+        return cls(spans, len(separator), Spans.of(punctuation), transactions, False)
+
+    @classmethod
+    def numbers(cls, items: int) -> "Style":
+        """Return the style whose lines are int32 arrays: the items, then the negated count."""
+        text = np.arange(-4, items + PADDING, dtype=np.int32).view(np.uint8)
+        offsets = 16 + 4 * np.arange(items + 1, dtype=np.int32)
+        return cls(Spans(text, offsets[:-1], offsets[1:]), 0, Spans.of([b""] * 4), 0, True)
+
+
+class _Desk(NamedTuple):
+    """`line` is built leftwards from `edge`. The stacks are by depth, and by chosen extension."""
+
+    line: U8
+    edge: int
+    nodes: I32
+    optional: I32
+    choices: I32
+    out: U8
+
+
+class Speller:
+    """Spells pieces in one style, and keeps its buffers between them."""
+
+    def __init__(self, style: Style, lengths: Lengths, flush_bytes: int = _FLUSH_BYTES) -> None:
+        self._style, self._lengths, self._flush_bytes = style, lengths, flush_bytes
+        items, edge = style.labels.starts.size + 2, style.labels.text.size
+        self._desk = _Desk(
+            np.empty(edge + _TAIL_BYTES, np.uint8),
+            edge,
+            np.zeros(3 * (DEEPEST + 2), np.int32),
+            np.empty(items, np.int32),
+            np.empty(3 * items, np.int32),
+            np.empty(flush_bytes + edge + _TAIL_BYTES, np.uint8),
+        )
+        self._desk.nodes[0] = edge
+
+    def spell(self, piece: I64, skip: int, take: int, write: Callable[[U8], object]) -> None:
+        """Write `take` lines, after leaving out `skip`. A buffer is valid only during `write`."""
+        out = self._desk.out
+        window = _Window(self._lengths, skip, take, self._flush_bytes)
+        _spell(piece, window, self._style, self._desk, lambda size: write(out[:size]))
+
+
+class _Window(NamedTuple):
+    lengths: Lengths
+    skip: int
+    take: int
+    flush_bytes: int
+
+
+@inline
+def _prepend(line: U8, left: int, labels: Spans, item: int) -> int:
+    end, size = labels.ends[item], labels.ends[item] - labels.starts[item]
+    copy_16(line, left - 16, labels.text, end - 16)
+    for step in range(32, size + 16, 16):
+        copy_16(line, left - step, labels.text, end - step)
+    return left - size
+
+
+@inline
+def _punctuate(line: U8, to: int, style: Style, mark: int) -> int:
+    marks = style.punctuation
+    return put_bytes(line, to, marks.text, marks.starts[mark], marks.ends[mark])
+
+
+@inline
+def _put_tail(line: U8, to: int, count: int, style: Style) -> int:
+    if style.binary:
+        store_word(line, to, -count)
+        return to + 4
+    to = put_count(line, _punctuate(line, to, style, BEFORE_COUNT), count)
+    if style.transactions:
+        to = _punctuate(line, to, style, BEFORE_SUPPORT)
+        to = put_real(line, to, count / style.transactions)
+    return _punctuate(line, to, style, CLOSING)
+
+
+@inline
+def _copy_line(desk: _Desk, left: int, right: int, style: Style, size: int) -> int:
+    copy_16(desk.out, size, style.punctuation.text, 0)
+    size += style.punctuation.ends[OPENING]
+    copy_64(desk.out, size, desk.line, left)
+    for step in range(64, right - left, 64):
+        copy_64(desk.out, size + step, desk.line, left + step)
+    return size + right - left
+
+
+@inline
+def _enter(piece: I64, at: int, labels: Spans, desk: _Desk) -> int:
+    """Put a node and its fixed extensions on the line, and stack the optional ones.
+
+    Return where the next node is. `desk.nodes` holds, by depth, where the line starts and how
+    many fixed and optional items there are.
+    """
+    nodes, above = desk.nodes, 3 * depth_of(piece[at])
+    left, fixed, optional = nodes[above] + 0, nodes[above + 1] + 0, nodes[above + 2] + 0
+    if above:
+        left, fixed = _prepend(desk.line, left, labels, item_of(piece[at])), fixed + 1
+    end = at + 1
+    while end < piece.size and count_of(piece[end]) == 0:
+        desk.optional[optional] = item_of(piece[end])
+        end, optional = end + 1, optional + (piece[end] & FLAG)
+    for back in range(end - 1, at, -1):
+        if not piece[back] & FLAG:
+            left, fixed = _prepend(desk.line, left, labels, item_of(piece[back])), fixed + 1
+    nodes[above + 3], nodes[above + 4], nodes[above + 5] = left, fixed, optional
+    return end
+
+
+@kernel
+def _spell(piece: I64, window: _Window, style: Style, desk: _Desk, flush: Callback) -> None:
+    """At each node, walk the subsets of the optional items: after item `j`, any before `j`."""
+    lengths, skip, take, flush_bytes = window
+    choices, tail = desk.choices, desk.edge - style.separator_size
+    at = size = 0
+    while at < piece.size and take:
+        packed = piece[at]
+        at = _enter(piece, at, style.labels, desk)
+        if not packed & FLAG:
+            continue
+        state = 3 * depth_of(packed) + 3
+        left, length, limit = (
+            desk.nodes[state] + 0,
+            desk.nodes[state + 1] + 0,
+            desk.nodes[state + 2] + 0,
+        )
+        right = chosen = 0
+        while take:
+            lines = itemsets_at(length, limit, lengths) if skip else 1
+            if skip >= lines:
+                skip, limit = skip - lines, 0
+            elif length >= lengths.least and skip:
+                skip -= 1
+            elif lengths.least <= length <= lengths.most:
+                if right == 0:  # the tail covers the separator of the label furthest right
+                    right = _put_tail(desk.line, tail, count_of(packed), style)
+                size, take = _copy_line(desk, left, right, style, size), take - 1
+                if size >= flush_bytes:
+                    call(flush, size)
+                    size = 0
+            choice = max(0, lengths.least - length - 1)
+            limit = limit if length < lengths.most else 0
+            while choice >= limit and chosen:
+                chosen, length = chosen - 3, length - 1
+                choice, limit, left = (
+                    choices[chosen] + 0,
+                    choices[chosen + 1] + 0,
+                    choices[chosen + 2] + 0,
+                )
+            if choice >= limit:
+                break
+            choices[chosen], choices[chosen + 1], choices[chosen + 2] = choice + 1, limit, left
+            right = right if length else 0
+            left = _prepend(desk.line, left, style.labels, desk.optional[choice])
+            chosen, length, limit = chosen + 3, length + 1, choice
+    call(flush, size)
