@@ -1,0 +1,1 @@
+"""Association rules: how they are generated, measured, filtered and ranked. All of it is serial."""

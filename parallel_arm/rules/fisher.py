@@ -1,0 +1,53 @@
+"""Fisher's exact test, one-sided: do the two sides occur together more often than by chance?"""
+
+import math
+
+import numpy as np
+
+from parallel_arm.jit import F64, I64, helper, kernel
+
+_SMALL = np.array([math.lgamma(number + 1) for number in range(64)])
+_HALF_LOG_TAU = math.log(math.tau) / 2
+
+
+def log_fisher_p(both: I64, a: I64, c: I64, n: int) -> F64:
+    """Return the logarithm of each p-value, which stays finite where p underflows."""
+    logs = np.empty(both.size)
+    _log_p(both, a, c, n, logs)
+    return logs
+
+
+@helper
+def _log_factorial(number: int) -> float:
+    if number < _SMALL.size:
+        return _SMALL[number]  # type: ignore[no-any-return]
+    series = (1 / 12 - (1 / 360 - 1 / (1260.0 * number * number)) / (number * number)) / number
+    return (number + 0.5) * math.log(number) - number + _HALF_LOG_TAU + series
+
+
+@helper
+def _log_tail(both: int, a: int, c: int, n: int) -> float:
+    """Sum the hypergeometric terms from `both` up. They only fall, if it is above the mean."""
+    only_a, only_c, neither = a - both, c - both, n - a - c + both
+    first = _log_factorial(a) + _log_factorial(n - a) + _log_factorial(c) + _log_factorial(n - c)
+    first -= _log_factorial(n) + _log_factorial(both) + _log_factorial(neither)
+    first -= _log_factorial(only_a) + _log_factorial(only_c)
+    term = total = 1.0
+    for step in range(min(only_a, only_c)):
+        term *= (only_a - step) * (only_c - step) / ((both + step + 1) * (neither + step + 1))
+        total += term
+        if term < total * 1e-16:
+            break
+    return first + math.log(total)
+
+
+@kernel
+def _log_p(both: I64, a: I64, c: I64, n: int, logs: F64) -> None:
+    for at in range(logs.size):
+        if both[at] <= max(0, a[at] + c[at] - n):
+            logs[at] = 0.0
+        elif both[at] * n > a[at] * c[at]:
+            logs[at] = min(_log_tail(both[at], a[at], c[at], n), 0.0)
+        else:  # the other tail is the upper one of the antecedent against "not the consequent"
+            fewer = math.exp(_log_tail(a[at] - both[at] + 1, a[at], n - c[at], n))
+            logs[at] = math.log(1 - fewer)

@@ -1,0 +1,68 @@
+"""Order rules by a measure, and keep the best of a stream in bounded memory."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from parallel_arm.arrays import joined
+from parallel_arm.jit import I64
+from parallel_arm.rules.batch import Rules
+from parallel_arm.rules.measures import Counts, merit
+
+_TIE_BREAKERS = ("confidence", "count", "lift")
+
+
+class Ranking:
+    """The best rules by a measure. Ties go by confidence, count, lift, and then file order."""
+
+    def __init__(
+        self,
+        measure: str,
+        limit: int | None,
+        transactions: int,
+        check_size: Callable[[int], None] = lambda size: None,
+    ) -> None:
+        self._measures = list(dict.fromkeys([measure, *_TIE_BREAKERS]))
+        self._limit, self._transactions, self._check_size = limit, transactions, check_size
+        self._rules: list[Rules] = []
+        self._places: list[I64] = []
+        self._size = self._bytes = 0
+        self._bar: list[float] = []
+        """The merits of the last rule that is kept."""
+
+    def add(self, rules: Rules, places: I64 | int) -> None:
+        """Offer rules that come after all earlier ones, with their places or the first's place."""
+        chosen = self._above_bar(rules)
+        if chosen.size:
+            self._rules.append(rules.take(chosen))
+            self._places.append(places + chosen if isinstance(places, int) else places[chosen])
+            self._size, self._bytes = self._size + chosen.size, self._bytes + self._rules[-1].nbytes
+            self._check_size(3 * self._bytes + 48 * self._size)
+            if self._limit and self._size >= 2 * self._limit:
+                self.best()
+
+    def best(self) -> tuple[Rules, I64]:
+        """Return the rules in order, with their places."""
+        rules, places = Rules.join(self._rules), joined(self._places, np.int64)
+        counts = Counts.of(rules, self._transactions)
+        merits = [merit(name, counts) for name in self._measures]
+        order = np.lexsort([places, *(-values for values in reversed(merits))])[: self._limit]
+        if order.size == self._limit:
+            self._bar = [values[order[-1]] for values in merits]
+        self._rules, self._places = [rules.take(order)], [places[order]]
+        self._size, self._bytes = order.size, self._rules[0].nbytes
+        return self._rules[0], self._places[0]
+
+    def _above_bar(self, rules: Rules) -> I64:
+        """Return the rules that beat the last one kept. They come later, so a full tie loses."""
+        tied, above = np.arange(rules.size), []
+        if not self._bar:
+            return tied
+        counts = Counts.of(rules, self._transactions)
+        for name, bar in zip(self._measures, self._bar, strict=True):
+            values = merit(name, counts)
+            above.append(tied[values > bar])
+            equal = np.flatnonzero(values == bar)
+            tied = tied[equal]
+            counts = Counts(counts.both[equal], counts.a[equal], counts.c[equal], counts.n)
+        return np.sort(joined(above, np.int64))  # type: ignore[no-any-return]

@@ -1,0 +1,91 @@
+"""Spell itemsets and rules as lines of text, CSV or JSONL."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.digits import LONGEST_NUMBER, put_bytes, put_count, put_real, put_share
+from parallel_arm.jit import F64, I32, U8, Callback, inline, kernel
+from parallel_arm.jit.machine import PADDING, call
+from parallel_arm.labels import Spans
+from parallel_arm.transactions import Rows
+
+_FLUSH_BYTES = 1 << 19
+
+
+class _Table(NamedTuple):
+    """Lines with two lists of items, then columns of counts, then columns of reals."""
+
+    left: Rows
+    right: Rows
+    counts: I32
+    reals: F64
+
+
+class _Spelling(NamedTuple):
+    labels: Spans
+    separator_size: int
+    marks: Spans
+    """What stands before each field, then the end of the line, then infinity."""
+    short_first_real: bool
+
+
+class RuleSpeller:
+    """Spells batches of rules, and keeps its buffer between them."""
+
+    def __init__(
+        self, labels: list[bytes], separator: bytes, marks: list[str], short: bool
+    ) -> None:
+        """With `short`, the first real is a share, written with six decimals."""
+        spans = Spans.of(label + separator for label in labels)
+        self._spelling = _Spelling(spans, len(separator), Spans.of(marks), short)
+        line = spans.text.size + self._spelling.marks.text.size + LONGEST_NUMBER * len(marks)
+        self._out = np.empty(_FLUSH_BYTES + line + PADDING, np.uint8)
+
+    def spell(
+        self, left: Rows, right: Rows, counts: I32, reals: F64, write: Callable[[U8], object]
+    ) -> None:
+        """`counts` and `reals` hold their columns one after the other."""
+        out = self._out
+        if left.height:
+            _spell(
+                _Table(left, right, counts, reals), self._spelling, out, lambda n: write(out[:n])
+            )
+
+
+@inline
+def _put(out: U8, to: int, strings: Spans, index: int) -> int:
+    return put_bytes(out, to, strings.text, strings.starts[index], strings.ends[index])
+
+
+@inline
+def _put_list(out: U8, to: int, rows: Rows, row: int, spelling: _Spelling) -> int:
+    for at in range(rows.offsets[row], rows.offsets[row + 1]):
+        to = _put(out, to, spelling.labels, rows.items[at] + 0)
+    return to - spelling.separator_size
+
+
+@kernel
+def _spell(table: _Table, spelling: _Spelling, out: U8, flush: Callback) -> None:
+    marks, height = spelling.marks, table.left.offsets.size - 1
+    to = 0
+    for row in range(height):
+        mark = 0
+        for side in (table.left, table.right):
+            to, mark = _put_list(out, _put(out, to, marks, mark), side, row, spelling), mark + 1
+        for at in range(row, table.counts.size, height):
+            to, mark = put_count(out, _put(out, to, marks, mark), table.counts[at]), mark + 1
+        for at in range(row, table.reals.size, height):
+            to, mark = _put(out, to, marks, mark), mark + 1
+            if spelling.short_first_real and at == row:
+                to = put_share(out, to, table.reals[at])
+            elif table.reals[at] == np.inf:
+                to = _put(out, to, marks, marks.starts.size - 1)
+            else:
+                to = put_real(out, to, table.reals[at])
+        to = _put(out, to, marks, mark)
+        if to >= _FLUSH_BYTES:
+            call(flush, to)
+            to = 0
+    call(flush, to)
