@@ -1,0 +1,155 @@
+"""Bring lists, data frames and matrices into one form: an Arrow table."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from parallel_arm.arrays import offsets_of
+from parallel_arm.errors import InputError
+from parallel_arm.options import Reading
+
+_FAILURES = (pa.ArrowException, TypeError, OverflowError)
+
+
+def as_table(data: Any, reading: Reading) -> pa.Table:
+    """Return the data as a table. Baskets and matrices become a single column of lists."""
+    library = type(data).__module__.partition(".")[0]
+    if hasattr(data, "tocsr"):
+        return _from_sparse(data, None)
+    if isinstance(data, np.ndarray) and data.ndim == 2:
+        return _from_matrix(data, reading)
+    if library == "pandas" and data.ndim == 2:
+        return _from_pandas(data, reading)
+    if library == "polars":
+        data = (data.collect() if hasattr(data, "collect") else data).to_arrow()
+    if isinstance(data, pa.Array | pa.ChunkedArray):
+        return (
+            _from_lists(data)
+            if hasattr(data.type, "value_field")
+            else _from_baskets(data.to_pylist())
+        )
+    if library != "pandas" and hasattr(data, "__arrow_c_stream__"):
+        return pa.table(data)
+    if isinstance(data, Mapping) or not isinstance(data, Iterable):
+        raise InputError(
+            f"cannot mine a {type(data).__name__}. Pass a path, an iterable of baskets, a data "
+            "frame or a matrix."
+        )
+    return _from_baskets(data if isinstance(data, list) else list(data))
+
+
+def _from_lists(lists: Any) -> pa.Table:
+    return pa.table({"items": lists})
+
+
+def _from_baskets(baskets: list[Any]) -> pa.Table:
+    kinds = set(map(type, baskets))
+    for kind in kinds:
+        if issubclass(kind, str | bytes | os.PathLike | Mapping) or not issubclass(kind, Iterable):
+            found = next(basket for basket in baskets if type(basket) is kind)
+            raise InputError(
+                f"a basket must be a list of items, but one is the {kind.__name__} {found!r:.60}. "
+                'Write [["milk", "bread"], ["milk"]], or split each line first.'
+            )
+    if not kinds <= {list, tuple, set}:
+        baskets = list(map(list, baskets))
+    try:
+        lists = pa.array(baskets, from_pandas=True)
+        if pa.types.is_null(lists.type) or not _changes_labels(lists.type.value_type):
+            return _from_lists(lists.cast(pa.list_(pa.string())) if not baskets else lists)
+    except _FAILURES:
+        pass
+    labels = [_label(item) for basket in baskets for item in basket]
+    offsets = offsets_of(list(map(len, baskets)))
+    return _from_lists(pa.LargeListArray.from_arrays(offsets, pa.array(labels, pa.large_string())))
+
+
+def _changes_labels(kind: pa.DataType) -> bool:
+    """Say whether Arrow may have spelled items another way than Python does."""
+    return not (pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_null(kind))
+
+
+def _label(item: Any) -> str | None:
+    if isinstance(item, list | set | dict):
+        raise InputError(
+            f"an item must be a label, but one is the {type(item).__name__} {item!r:.60}."
+        )
+    if item is None or type(item).__name__ in ("NAType", "NaTType") or item != item:
+        return None
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return item.decode() if isinstance(item, bytes) else str(item)
+
+
+def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
+    names = list(map(str, frame.columns))
+    plain = replace(reading, fold_case=False, layout=None) == Reading()
+    if plain and reading.layout in (None, "onehot") and len(set(names)) == len(names) > 0:
+        if hasattr(frame, "sparse") and not any(kind.fill_value for kind in frame.dtypes):
+            return _from_sparse(frame.sparse.to_coo(), list(frame.columns))
+        if all(kind == np.bool_ for kind in frame.dtypes):
+            return _from_truths(frame.to_numpy(), list(frame.columns))
+    # Long form reads two columns of what may be many, so leave the others unconverted.
+    wanted = {name.casefold() for name in (*reading.basket_column, reading.item_column or "")}
+    long = wanted <= {name.strip().casefold() for name in names} and reading.basket_column
+    columns = [
+        _column(frame.iloc[:, at])
+        if not long or name.strip().casefold() in wanted
+        else pa.nulls(len(frame))
+        for at, name in enumerate(names)
+    ]
+    return pa.Table.from_arrays(columns, names)
+
+
+def _column(values: Any) -> Any:
+    try:
+        return pa.array(values, from_pandas=True)
+    except _FAILURES:
+        cells = list(values)
+    if any(isinstance(cell, list | tuple | set | frozenset) for cell in cells):
+        return _from_baskets(cells).column(0)
+    return pa.array(map(_label, cells), pa.large_string())
+
+
+def _from_matrix(matrix: np.ndarray, reading: Reading) -> pa.Table:
+    if (
+        reading.layout in (None, "onehot")
+        and not reading.item_column
+        and matrix.dtype.kind in "biuf"
+    ):
+        if reading.layout or matrix.dtype.kind == "b" or ((matrix == 0) | (matrix == 1)).all():
+            return _from_truths(matrix if matrix.dtype.kind == "b" else matrix > 0, None)
+        raise InputError(
+            "the matrix holds more than 0 and 1. Pass layout='onehot' if it holds quantities, "
+            "layout='baskets' if each row lists its items, or layout='long' or 'table'."
+        )
+    columns = [_column(column) for column in matrix.T]
+    return pa.Table.from_arrays(columns, [str(number + 1) for number in range(len(columns))])
+
+
+def _from_truths(matrix: np.ndarray, names: list[Any] | None) -> pa.Table:
+    height, width = matrix.shape
+    if matrix.flags.f_contiguous and height:
+        columns, rows = np.divmod(np.flatnonzero(matrix.T), height)
+        cells = np.sort(rows * width + columns)
+    else:
+        cells = np.flatnonzero(matrix)
+    offsets = np.searchsorted(cells, np.arange(height + 1) * width)
+    return _from_columns(offsets, cells % max(width, 1), names)
+
+
+def _from_sparse(matrix: Any, names: list[Any] | None) -> pa.Table:
+    rows = (matrix.tocsr() > 0).tocsr()
+    return _from_columns(rows.indptr, rows.indices, names)
+
+
+def _from_columns(offsets: np.ndarray, columns: np.ndarray, names: list[Any] | None) -> pa.Table:
+    """An item is its column's name, or without names its index."""
+    items = pa.array(columns)
+    if names is not None:
+        items = pa.DictionaryArray.from_arrays(items, _column(names))
+    return _from_lists(pa.LargeListArray.from_arrays(offsets.astype(np.int64), items))

@@ -1,0 +1,84 @@
+"""The first rows of a table, and what can be seen in them."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple, NoReturn
+
+from parallel_arm.errors import InputError
+from parallel_arm.readers.records import FALSE_WORDS, TRUE_WORDS
+
+Row = Sequence[str]
+
+_KEY = r"(order|invoice|trans(action)?|txn|basket|receipt|cart|session|ticket|bill)"
+_ITEM = r"(item|product|article|sku|stock|description)s?"
+_SUFFIX = r"(id|no|nr|num|number|key|code|name|description)"
+KEY_NAME = re.compile(rf"{_KEY}{_SUFFIX}?|t?id")
+OWNER_NAME = re.compile(rf"(customer|member|user|client){_SUFFIX}?")
+ITEM_NAME = re.compile(rf"{_ITEM}{_SUFFIX}?")
+NUMBERED_NAME = re.compile(rf"({_ITEM}|v|col(umn)?|unnamed)\d+")
+INDEX_NAME = re.compile(r"|index|row|unnamed0|indexlevel0")
+_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?")
+_PRICE = re.compile(r"\W?\d+[.,]\d+")
+
+
+class Sample(NamedTuple):
+    """The first rows of a table."""
+
+    origin: str
+    rows: Sequence[Row]
+    delimited: bool
+    """Whether a row can have empty cells, so that it has columns by nature."""
+
+    def refuse(self, problem: str, *remedies: str) -> NoReturn:
+        shown = ["    " + repr(" | ".join(row)[:110])[1:-1] for row in self.rows[:4]]
+        lines = [f"{self.origin}: {problem} It begins:", *shown, "Add one of:"]
+        raise InputError("\n".join([*lines, *(f"    {remedy}" for remedy in remedies)]))
+
+
+def is_onehot(rows: Sequence[Row], columns: Sequence[int]) -> bool:
+    words = TRUE_WORDS | FALSE_WORDS
+    cells = (row[column] for row in rows for column in columns if column < len(row))
+    return (
+        is_rectangle(rows)
+        and all(c.casefold() in words for c in cells)
+        and any(any(row[columns[0] :]) for row in rows)
+        if columns
+        else False
+    )
+
+
+def kind_of(column: list[str]) -> str:
+    values = set(column) - {""}
+    for kind, fits in (("number", is_number), ("date", _DATE.fullmatch)):
+        if all(map(fits, values)):
+            return kind
+    if all(_PRICE.fullmatch(value) or is_number(value) for value in values):
+        return "price"
+    return "mixed" if any(map(is_number, values)) else "text"
+
+
+def cells_of(rows: Sequence[Row], column: int) -> list[str]:
+    return [row[column] if column < len(row) else "" for row in rows]
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+
+
+def is_rectangle(rows: Sequence[Row]) -> bool:
+    """Say whether the rows have one width, but for a stray few."""
+    width = usual_width(rows)
+    return sum(len(row) != width for row in rows) * 50 <= len(rows)
+
+
+def are_numbers(rows: Sequence[Row]) -> bool:
+    return all(is_number("".join(row)) for row in rows)
+
+
+def is_number(cell: str) -> bool:
+    return cell.isascii() and cell.isdigit()
+
+
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()

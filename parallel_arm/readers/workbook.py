@@ -1,0 +1,52 @@
+"""Read a spreadsheet as the CSV file that it would be saved as."""
+
+import csv
+import io
+from typing import IO
+
+from parallel_arm.errors import InputError, suggest
+from parallel_arm.readers.byte_stream import ByteStream
+from parallel_arm.readers.sources import Source
+
+
+class WorkbookStream(ByteStream):
+    def __init__(self, source: Source, sheet: str | None) -> None:
+        super().__init__(source, None)
+        self._sheet = sheet
+        self._text: bytes | None = None
+
+    def _open(self) -> IO[bytes]:
+        if self._text is None:
+            out = io.StringIO()
+            # A workbook keeps the label 7 as the number 7.0.
+            csv.writer(out, lineterminator="\n").writerows(
+                [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in row]
+                for row in self._rows()
+            )
+            self._text = out.getvalue().encode()
+        return io.BytesIO(self._text)
+
+    def _rows(self) -> list[list[object]]:
+        from python_calamine import CalamineError, CalamineWorkbook
+
+        path = self.source.path
+        try:
+            book = CalamineWorkbook.from_path(path)
+            sheets = {name: book.get_sheet_by_name(name) for name in self._names(book.sheet_names)}
+        except CalamineError as error:
+            raise InputError(f"{path} is truncated or damaged: {error}.") from None
+        filled = {name: sheet for name, sheet in sheets.items() if sheet.height}
+        if len(filled) > 1:
+            raise InputError(
+                f"{path} has several sheets with data: {', '.join(filled)}. Choose one with --sheet."
+            )
+        return [row for sheet in filled.values() for row in sheet.to_python(False)]  # type: ignore[misc]
+
+    def _names(self, names: list[str]) -> list[str]:
+        if self._sheet is None:
+            return names
+        chosen = [name for name in names if name.casefold() == self._sheet.casefold()]
+        if not chosen:
+            hint = suggest(self._sheet, names)
+            raise InputError(f"{self.source.path} has no sheet {self._sheet!r}.{hint}")
+        return chosen
