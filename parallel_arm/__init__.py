@@ -1,3 +1,28 @@
-"""Exact, MPI-parallel association rule mining."""
+"""Exact, MPI-parallel association rule mining.
+
+Importing the package starts neither MPI nor a compiler. See `mine`.
+"""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from parallel_arm.api import mine
+    from parallel_arm.errors import ArmError, InputError, LimitError
+    from parallel_arm.result import Result
+    from parallel_arm.saved import load
 
 __version__ = "0.1.0"
+__all__ = ["ArmError", "InputError", "LimitError", "Result", "load", "mine"]
+
+_HOMES = {"mine": "api", "Result": "result", "load": "saved"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from importlib import import_module
+
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'errors')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -19,12 +19,11 @@ import numpy as np
 
 from parallel_arm.arrays import aligned
 from parallel_arm.errors import ArmError, InputError
+from parallel_arm.launcher import launched_ranks
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=np.ndarray)
 
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
-_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "PALS_RANKID", "ALPS_APP_PE", "MV2_COMM_WORLD_RANK")
 _SPIN_SECONDS = 0.002
 
 
@@ -51,7 +50,8 @@ class Comm:
         """Runs before every roll call, and may raise."""
         self.node_ranks = 1
         """How many ranks share this rank's node."""
-        self._world = self
+        self.everyone = self
+        """The group that this one was split from, or itself."""
         self._failure: BaseException | None = None
         self._chunk = int(os.environ.get("PARALLEL_ARM_MESSAGE_BYTES", 1 << 30))
         self._crowded = True
@@ -103,12 +103,12 @@ class Comm:
             yield
             self._roll_call()
         except shared as error:
-            if error is not self._world._failure:
+            if error is not self.everyone._failure:
                 self._roll_call(error)
             raise
 
     def _roll_call(self, error: BaseException | None = None) -> None:
-        world = self._world
+        world = self.everyone
         if error is None:
             world.poll()
         if world.size == 1:
@@ -163,7 +163,7 @@ class Comm:
 
     def bcast(self, value: T | None) -> T:
         """Return rank 0's value."""
-        if self._world.size == 1:
+        if self.everyone.size == 1:
             return value  # type: ignore[return-value]
         message = _to_bytes(value if self.is_root else None)
         (size,) = self.bcast_array(np.array([message.size]))
@@ -275,14 +275,6 @@ class Comm:
                 time.sleep(min(waited / 50, 0.005))
             elif self._crowded:
                 os.sched_yield()
-
-
-def launched_ranks() -> int | None:
-    """Return how many ranks a launcher says that it started: None if it does not say."""
-    for name in _SIZE_VARIABLES:
-        if os.environ.get(name, "").isdigit():
-            return int(os.environ[name])
-    return None if any(name in os.environ for name in _RANK_VARIABLES) else 1
 
 
 def world() -> Comm:

@@ -1,0 +1,3 @@
+from parallel_arm.cli import run
+
+run()

@@ -1,0 +1,188 @@
+"""Save finished units of the tree, and restore them in a later run.
+
+The folder holds `checkpoint.json`, which identifies the input and the query, and one zip file a
+unit, with a member for each piece. Every file appears by rename. A unit whose checksums fail is
+mined again.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from parallel_arm.errors import ArmError, InputError, LimitError
+from parallel_arm.forest import Forest, Unit
+from parallel_arm.jit import U8
+from parallel_arm.log import log
+from parallel_arm.options import flag
+from parallel_arm.shelf import Shelved
+from parallel_arm.site import Site
+
+CHECKPOINT_VERSION = 1
+_MANIFEST = "checkpoint.json"
+_UNIT_NAME = re.compile(r"unit-(\d+)-(\d+)-(\d+)-(\d+)-(\w+)\.zip")
+
+
+class Checkpoint:
+    """A checkpoint folder, which all ranks must share. Every method is collective but `save`."""
+
+    def __init__(self, site: Site, folder: str) -> None:
+        """Create the folder and make sure that it can be used, before any work is done."""
+        self._comm, self._folder = site.comm, Path(folder)
+        self._run = self._comm.from_root(lambda: os.urandom(6).hex())
+        self._seal = b""
+        probe = self._folder / f"probe-{self._run}.draft"
+        with self._reporting():
+            if self._comm.is_root:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                probe.touch()
+            self._comm.barrier()
+            seen = self._comm.sum(probe.exists())
+            if self._comm.is_root:
+                probe.unlink()
+        if seen < self._comm.size:
+            raise InputError(
+                f"--checkpoint {folder} must be on a file system that all ranks share."
+            )
+
+    def claim(self, identity: dict[str, Any]) -> None:
+        """Start a checkpoint for this input and query, or check that the old one is theirs."""
+        manifest = json.loads(json.dumps({"version": CHECKPOINT_VERSION, **identity}, default=str))
+        self._comm.from_root(lambda: self._claim(manifest))
+
+    def restore(self, forest: Forest, tree: str, branches: int) -> U8:
+        """Add the saved branches to the forest and mark them, and save new units from now on.
+
+        `tree` names the tree, for a query that grows more than one.
+        """
+        comm = self._comm
+        self._seal = f"{tree} ".encode() + (self._folder / _MANIFEST).read_bytes().strip()
+        names = comm.from_root(
+            lambda: sorted(filter(_UNIT_NAME.fullmatch, os.listdir(self._folder)))
+        )
+        verdicts = {name: self._check(name) for name in names[comm.rank :: comm.size]}
+        verdicts = {name: v for part in comm.allgather(verdicts) for name, v in part.items()}
+        if damaged := [name for name in names if verdicts[name] is None]:
+            self._discard(damaged)
+
+        finished = np.zeros(branches, np.uint8)
+        for index, name in enumerate(_complete([n for n in names if verdicts[n]], finished)):
+            if index % comm.size == comm.rank:
+                with zipfile.ZipFile(self._folder / name) as archive:
+                    for number, member in enumerate(archive.namelist()):
+                        piece = np.frombuffer(archive.read(member), "<i8").astype(np.int64)
+                        forest.add(_unit_of(name), number, piece)
+        forest.on_unit = self.save
+        return finished
+
+    def save(self, unit: Unit, pieces: list[Shelved]) -> None:
+        name = "unit-{}-{}-{}-{}-{}.zip".format(*unit, self._run)
+        with self._drafting(name) as draft, zipfile.ZipFile(draft, "w") as archive:
+            archive.comment = self._comment(name, len(pieces))
+            for number, piece in enumerate(pieces):
+                archive.writestr(
+                    str(number), piece.get().astype("<i8", copy=False).view(np.uint8).data
+                )
+
+    def _comment(self, name: str, pieces: int) -> bytes:
+        """Tie a file to its name, its manifest and its number of pieces."""
+        import hashlib
+
+        return f"{hashlib.sha256(self._seal).hexdigest()} {name} {pieces}".encode()
+
+    def _check(self, name: str) -> bool | None:
+        """Say whether a unit belongs to this tree. None means that it is damaged."""
+        try:
+            with zipfile.ZipFile(self._folder / name) as archive:
+                members = archive.namelist()
+                if archive.testzip() or members != [str(n) for n in range(len(members))]:
+                    return None
+                return archive.comment == self._comment(name, len(members))
+        except Exception:  # zipfile has many ways to fail on damaged bytes
+            return None
+
+    def _discard(self, names: list[str]) -> None:
+        if self._comm.is_root:
+            log.warning("%d damaged file(s) in %s are mined again", len(names), self._folder)
+            for name in names:
+                (self._folder / name).unlink(missing_ok=True)
+
+    def _claim(self, manifest: dict[str, Any]) -> None:
+        path, advice = self._folder / _MANIFEST, "Delete it, or name another folder."
+        if not path.exists():
+            with self._drafting(_MANIFEST) as draft, open(draft, "w") as file:
+                json.dump(manifest, file, indent=1)
+                file.flush()
+                os.fsync(file.fileno())
+            return
+        try:
+            saved = dict(json.loads(path.read_bytes()))
+            version, query = int(saved["version"]), dict(saved["query"])
+        except (OSError, ValueError, TypeError, KeyError):
+            raise InputError(f"the checkpoint in {self._folder} is damaged. {advice}") from None
+        if version > CHECKPOINT_VERSION:
+            raise InputError(f"the checkpoint in {self._folder} is from a later release. {advice}")
+        if saved.get("input") != manifest["input"]:
+            raise InputError(
+                f"the checkpoint in {self._folder} was made from other input, or from input that "
+                f"was read another way. {advice}"
+            )
+        wanted = manifest["query"]
+        if changed := [
+            flag(name) for name in {**query, **wanted} if query.get(name) != wanted.get(name)
+        ]:
+            raise InputError(
+                f"the checkpoint in {self._folder} was made with another {', '.join(changed)}. "
+                f"{advice}"
+            )
+        for draft in self._folder.glob("unit-*.zip.draft"):
+            draft.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _drafting(self, name: str) -> Iterator[Path]:
+        draft = self._folder / f"{name}.draft"
+        with self._reporting():
+            try:
+                yield draft
+                draft.replace(self._folder / name)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            kind: type[ArmError] = LimitError if full else InputError
+            raise kind(
+                f"cannot write the checkpoint in {self._folder}: {error.strerror}. "
+                "Name another folder with --checkpoint."
+            ) from None
+
+
+def _unit_of(name: str) -> Unit:
+    return Unit(*map(int, name.split("-")[1:5]))
+
+
+def _complete(names: list[str], finished: U8) -> Iterator[str]:
+    """Yield the files that make up whole branches, and mark those branches.
+
+    The parts of a branch fit together only if one run cut them.
+    """
+    families = defaultdict(list)
+    for name in names:
+        first, last, _, parts = _unit_of(name)
+        families[first, last, parts, name.rpartition("-")[2]].append(name)
+    for (first, last, parts, _), family in families.items():
+        if len(family) == parts and not finished[first:last].any():
+            finished[first:last] = 1
+            yield from family

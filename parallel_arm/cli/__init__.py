@@ -1,0 +1,28 @@
+"""The command line: arguments in, exit code out. One module a command."""
+
+import os
+import sys
+
+COMMANDS = {
+    "generate": "write synthetic Quest baskets",
+    "rules": "make new rules from saved itemsets",
+    "recommend": "suggest items for a basket, from saved rules",
+    "report": "turn saved rules into one HTML page",
+    "compile": "compile every kernel now, and not on first use",
+}
+
+
+def run() -> None:
+    """Run a command, and end the process."""
+    # Each rank has one core, and no step uses linear algebra, whose threads are slow to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import gc
+    from importlib import import_module
+
+    gc.disable()  # start-up makes many objects and no garbage
+    from parallel_arm.cli import session
+
+    arguments = sys.argv[1:]
+    name = arguments.pop(0) if arguments and arguments[0] in (*COMMANDS, "mine") else "mine"
+    code = session.main(import_module(f"parallel_arm.cli.{name}"), arguments)
+    os._exit(code)  # unloading the libraries would take longer than a small run

@@ -1,0 +1,58 @@
+"""What `--show` prints in full."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from parallel_arm.comm import Comm
+from parallel_arm.options import Query
+from parallel_arm.pipeline import Outcome
+from parallel_arm.transactions import Transactions
+from parallel_arm.ttree.census import ANY_LENGTH
+from parallel_arm.ttree.entries import count_of, depth_of, item_of
+from parallel_arm.writers.dialects import text_label
+from parallel_arm.writers.text import ItemsetText, RuleText, Write
+
+
+def data_lines(comm: Comm, transactions: Transactions) -> Iterator[list[str]]:
+    """Yield the transactions on rank 0, a block at a time and rank by rank. This is collective."""
+    labels = list(map(text_label, transactions.vocabulary.spans().strings()))
+    own = iter(transactions.rows)
+    for rank, blocks in enumerate(comm.allgather(len(transactions.rows.blocks))):
+        for _ in range(blocks):
+            lines = []
+            if rank == comm.rank:
+                offsets, ids = next(own)
+                items = [labels[number] for number in ids.tolist()]
+                lines = [" ".join(items[start:end]) for start, end in pairwise(offsets.tolist())]
+            yield [line for part in comm.gather(lines) for line in part]
+
+
+def write_tree(outcome: Outcome, query: Query, write: Write) -> None:
+    """Indent each node under its parent. Perfect extensions follow their node, after a `+`."""
+    labels = list(map(text_label, outcome.items.labels))
+    path: list[int] = []
+    is_new = False
+    for piece in outcome.tree:
+        parts = []
+        for packed in piece.tolist():
+            depth, item, count = depth_of(packed), item_of(packed), count_of(packed)
+            if not count:
+                parts += [f" + {labels[item]}"] * is_new
+            elif is_new := path[depth : depth + 1] != [item]:
+                path[depth:] = [item]
+                parts.append(
+                    f"\n{'  ' * depth}{labels[item]} ({count})" if depth else f"root ({count})"
+                )
+        write("".join(parts).encode())
+    write(b"\n")
+
+
+def write_itemsets(outcome: Outcome, query: Query, write: Write) -> None:
+    text = ItemsetText("text", outcome.items, ANY_LENGTH, write)
+    for batch in outcome.itemsets:
+        text.add(batch.as_piece(), 0, batch.counts.size)
+
+
+def write_rules(outcome: Outcome, query: Query, write: Write) -> None:
+    if outcome.rule_summary:
+        RuleText("text", outcome.items, query, write).add(outcome.rule_summary.best)

@@ -1,0 +1,181 @@
+"""The summary of a run, as lines of text."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from parallel_arm.memory import format_bytes
+from parallel_arm.options import Query
+from parallel_arm.pipeline import Outcome
+from parallel_arm.rules.measures import MEASURES, Counts
+from parallel_arm.thresholds import percent
+from parallel_arm.transactions import Rows
+from parallel_arm.writers.dialects import text_label
+
+_MOST_LENGTHS = 40
+_TARGETS = {"all": "frequent", "generators": "generators"}
+
+
+def overview(outcome: Outcome, query: Query, with_size: bool) -> Iterator[str]:
+    stats = outcome.stats
+    data, total = stats["input"], stats["transactions"]
+    rows = [("Input", data["description"]), ("", _size(data))]
+    if with_size:
+        density = data["elements"] / max(1, total * data["items"])
+        rows.append(
+            (
+                "Size",
+                f"{total:,} records, {data['items']:,} columns, {data['elements']:,} elements, density {density:.2%}",
+            )
+        )
+    thresholds = f"count {stats['min_count']:,} (support {percent(stats['min_count'] / total)})"
+    rows.append(
+        (
+            "Thresholds",
+            thresholds + f", confidence {percent(query.confidence)}" * (not query.no_rules),
+        )
+    )
+    if stats.get("strategy"):
+        rows.append(("Strategy", _strategy(stats)))
+    rows.append(("Itemsets", _itemsets(outcome, query)))
+    if stats["by_length"]:
+        lengths = [f"{size}: {n:,}" for size, n in enumerate(stats["by_length"], 1) if n]
+        rows.append(
+            (
+                "By length",
+                ", ".join(lengths[:_MOST_LENGTHS]) + ", ..." * (len(lengths) > _MOST_LENGTHS),
+            )
+        )
+    if "nodes" in stats:
+        rows.append(
+            (
+                "T-tree",
+                f"{stats['nodes']:,} nodes, {stats['updates']:,} updates, {stats['storage_bytes']:,} bytes of storage",
+            )
+        )
+    if outcome.rule_summary:
+        rows.append(("Rules", _rules(outcome, query)))
+    seconds = stats["seconds"]
+    phases = ", ".join(
+        f"{name} {s:.2f}" for name, s in seconds.items() if name != "total" and s >= 0.005
+    )
+    rows.append(("Time", f"{seconds['total']:.2f} s" + f" ({phases})" * bool(phases)))
+    return (f"{name + ':' * bool(name):<12}{text}" for name, text in rows)
+
+
+def _size(data: dict[str, Any]) -> str:
+    parts = [f"{data['transactions']:,} transactions, {data['items']:,} items"]
+    parts += [f"{data['blank_rows']:,} blank line(s) skipped"] * bool(data["blank_rows"])
+    parts += [f"{data['missing_values']:,} missing value(s) dropped"] * bool(data["missing_values"])
+    return "; ".join(parts)
+
+
+def _strategy(stats: dict[str, Any]) -> str:
+    text = f"{stats['strategy']} on {stats['ranks']} rank(s)"
+    if "redistribute_at" in stats:
+        text += f", independent from pass {stats['redistribute_at']}"
+    if "group_size" in stats:
+        text += f", in groups of {stats['group_size']}"
+    if stats.get("resumed_branches"):
+        text += f", {stats['resumed_branches']:,} branches resumed"
+    return text + (f" (auto: {stats['reason']})" if "reason" in stats else "")
+
+
+def _itemsets(outcome: Outcome, query: Query) -> str:
+    stats, best = outcome.stats, outcome.best_counts[0]
+    text = f"{stats['itemsets']:,} {_TARGETS.get(query.target, query.target)}"
+    if (
+        stats["query"].get("no_itemsets")
+        and query.consequent
+        and not (query.containing or query.top)
+    ):
+        text += ", among the items that are frequent with the consequent"
+    if stats["itemsets"] or not best:
+        return text
+    if best >= stats["min_count"]:
+        return f"{text}. Lower the support, or loosen the constraints."
+    return f"{text}. The most frequent item has count {best:,}: try {_lower_support(best, stats)}."
+
+
+def _rules(outcome: Outcome, query: Query) -> str:
+    rules, stats = outcome.rule_summary, outcome.stats
+    assert rules
+    text = f"{rules.count:,}"
+    if rules.count != rules.strong:
+        text += f" of the {rules.strong:,} that reach the confidence"
+    if rules.tests is not None:
+        tests = f"{rules.tests:,}" if rules.tests < 10**15 else f"10^{math.log10(rules.tests):.1f}"
+        text += f"; significance corrected for {tests} tests"
+    if rules.strong or not stats["itemsets"]:
+        return text
+    if rules.nearest_miss:
+        shown = math.floor(rules.nearest_miss * 1000) / 1000 or rules.nearest_miss / 2
+        return f"{text}. The most confident rule needs --confidence {percent(shown)}."
+    if 0 < (pair := outcome.best_counts[1]) < stats["min_count"]:
+        return f"{text}. No pair of items is frequent: try {_lower_support(pair, stats)}."
+    return f"{text}. No itemset can be split as asked: lower the support."
+
+
+def _lower_support(count: int, stats: dict[str, Any]) -> str:
+    share = count / stats["transactions"]
+    unit = 10.0 ** (math.floor(math.log10(share)) - 1)
+    return f"--min-count {count} (--support {percent(math.floor(share / unit) * unit)}) or less"
+
+
+def best_rules(outcome: Outcome, query: Query) -> list[str]:
+    assert outcome.rule_summary
+    rules, labels = outcome.rule_summary.best, outcome.items.labels
+    names = ["confidence", "count", *(name for name in query.rule_measures if name != "confidence")]
+    counts = Counts.of(rules, outcome.items.transactions)
+    columns = [[number(name, value) for value in MEASURES[name](counts).tolist()] for name in names]
+
+    def sides(rows: Rows) -> list[str]:
+        items = [text_label(labels[item]) for item in rows.items.tolist()]
+        return [" ".join(items[start:end]) for start, end in pairwise(rows.offsets.tolist())]
+
+    texts = map("{} -> {}".format, sides(rules.antecedents), sides(rules.consequents))
+    title = f"The best {rules.size} rule(s), by {query.sort_by or 'confidence'}:"
+    return [title, *table([*names, "rule"], list(zip(*columns, texts, strict=True)))]
+
+
+def number(name: str, value: float) -> str:
+    if name.endswith("count"):
+        return f"{value:,}"
+    return f"{value:.2%}" if name == "confidence" else f"{value:.4g}"
+
+
+def pass_table(stats: dict[str, Any]) -> list[str]:
+    steps = [(str(step["k"]), step) for step in stats["passes"]]
+    steps += [(step["name"], step) for step in stats["phases"]]
+    rows = [
+        (
+            name,
+            str(rank),
+            f"{own['candidates']:,}",
+            *(f"{own[kind + '_seconds']:.4f}" for kind in ("compute", "wait", "communication")),
+            f"{own['bytes_sent']:,}",
+            format_bytes(own["peak_rss_bytes"]) if own["peak_rss_bytes"] else "-",
+            "",
+        )
+        for name, step in steps
+        for rank, own in enumerate(step["per_rank"])
+    ]
+    header = [
+        "pass",
+        "rank",
+        "candidates",
+        "compute s",
+        "wait s",
+        "comm s",
+        "bytes sent",
+        "peak memory",
+        "",
+    ]
+    return table(header, rows)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align every column to the right, but for the last."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)][:-1]
+    return ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in [header, *rows]]

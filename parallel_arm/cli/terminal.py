@@ -1,0 +1,77 @@
+"""All that rank 0 prints."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from parallel_arm.cli.progress import ProgressDisplay
+from parallel_arm.comm import Comm
+from parallel_arm.log import log
+from parallel_arm.options import Options, Query
+from parallel_arm.writers.output_file import STANDARD_OUTPUT
+
+if TYPE_CHECKING:
+    from parallel_arm.pipeline import Outcome
+    from parallel_arm.site import Site
+    from parallel_arm.transactions import Transactions
+
+
+class Terminal(logging.Handler):
+    BEST_RULES = 20
+
+    def __init__(self, comm: Comm, options: Options) -> None:
+        super().__init__()
+        self.progress = ProgressDisplay(comm.is_root)
+        self._speaks = comm.is_root
+        # Results on standard output must not be mixed with the summary.
+        taken = any(path in STANDARD_OUTPUT for path in vars(options.outputs).values())
+        self._stream = sys.stderr if taken else sys.stdout
+        self._stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        if comm.is_root:
+            log.addHandler(self)
+            log.setLevel(logging.INFO)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.progress.clear()
+        sys.stderr.write(f"parallel-arm: {record.getMessage()}\n")
+
+    def say(self, *lines: str) -> None:
+        self.say_all(lines)
+
+    def say_all(self, lines: Iterable[str]) -> None:
+        if self._speaks:
+            self.progress.clear()
+            self._stream.write("".join(f"{line}\n" for line in lines))
+            self._stream.flush()
+
+    def write(self, data: object) -> None:
+        self._stream.buffer.write(data)  # type: ignore[call-overload]
+
+    def show_data(self, site: "Site", transactions: "Transactions") -> None:
+        from parallel_arm.cli.listings import data_lines
+
+        self.say("Data:")
+        for lines in data_lines(site.comm, transactions):
+            self.say_all(lines)
+        self.say("")
+
+    def conclude(self, outcome: "Outcome", query: Query, show: set[str], verbose: bool) -> None:
+        from parallel_arm.cli import summary
+
+        if not self._speaks:
+            return
+        for note in outcome.stats["input"]["notes"]:
+            log.warning("%s", note)
+        self.say_all(summary.overview(outcome, query, "size" in show))
+        if verbose:
+            self.say("", *summary.pass_table(outcome.stats))
+        if show & {"tree", "itemsets", "rules"}:
+            from parallel_arm.cli import listings
+
+            for name, title in (("tree", "T-tree"), ("itemsets", "Itemsets"), ("rules", "Rules")):
+                if name in show:
+                    self.say("", f"{title}:")
+                    getattr(listings, f"write_{name}")(outcome, query, self.write)
+        if outcome.rule_summary and outcome.rule_summary.count and "rules" not in show:
+            self.say("", *summary.best_rules(outcome, query))

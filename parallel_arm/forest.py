@@ -1,0 +1,188 @@
+"""The finished tree, in pieces that are spread over the ranks."""
+
+import contextlib
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import joined, ranges_of
+from parallel_arm.jit import I64
+from parallel_arm.memory import MB
+from parallel_arm.shelf import Shelf, Shelved
+from parallel_arm.site import Site
+from parallel_arm.ttree.census import Census, by_length
+from parallel_arm.ttree.entries import count_of, open_path, unreported
+from parallel_arm.ttree.index import BYTES_A_NODE, Index, build_index
+
+PIECE_ENTRIES = 1 << 16
+_MOST_RESIDENT = 192 * MB
+"""The tree is written once and read once, in order, so more memory than this gains nothing."""
+_NOTHING = np.empty(0, np.int64)
+
+
+class Unit(NamedTuple):
+    """A unit of work: the branches from `first` up to `last`, or one part of a single branch."""
+
+    first: int
+    last: int
+    part: int = 0
+    parts: int = 1
+
+
+ROOT_UNIT = Unit(-1, 0)
+
+
+class Listing(NamedTuple):
+    """A piece as every rank knows it. Listings sort in the order of the tree."""
+
+    unit: Unit
+    number: int
+    lines: int
+    size: int
+    owner: int
+
+
+class Forest:
+    """Each piece starts with the path from the root, so it can be read on its own."""
+
+    def __init__(self, site: Site, root: I64, census: Census) -> None:
+        self.site, self.census = site, census
+        self.lines = self.entries = 0
+        """How many results, and how many entries, this rank has added."""
+        self.on_piece: Callable[[], None] = lambda: None
+        self.on_unit: Callable[[Unit, list[Shelved]], None] = lambda unit, pieces: None
+        self._root = unreported(root)
+        self._shelf = Shelf(min(site.budget.shelf // 2, _MOST_RESIDENT), site.shelf.scratch)
+        self._held: dict[Listing, Shelved] = {}
+
+    def add(self, unit: Unit, number: int, piece: I64) -> Shelved:
+        """Keep a piece, whose flags are settled in place."""
+        self.entries += piece.size
+        piece, lines = self.census.take(piece)
+        stored = self._shelf.put(piece)
+        self._held[Listing(unit, number, lines, piece.size, self.site.comm.rank)] = stored
+        self.lines += lines
+        self.on_piece()
+        return stored
+
+    @contextlib.contextmanager
+    def writing(self, unit: Unit, path: I64 = _NOTHING) -> Iterator[Callable[[I64], None]]:
+        """Give a function that takes a unit's entries in order. `path` leads to the first."""
+        pieces: list[Shelved] = []
+
+        def write(entries: I64) -> None:
+            nonlocal path
+            while entries.size:
+                end = entries.size if entries.size < 2 * PIECE_ENTRIES else PIECE_ENTRIES
+                while end < entries.size and not count_of(entries[end]):
+                    end += 1
+                piece, entries = np.concatenate([self._root, path, entries[:end]]), entries[end:]
+                path = open_path(piece)
+                pieces.append(self.add(unit, len(pieces), piece))
+
+        yield write
+        self.on_unit(unit, pieces)
+
+    def fresh(self, census: Census | None = None) -> "Forest":
+        """Return an empty forest, for a selection from this one."""
+        return Forest(self.site, self._root, census or self.census.fresh())
+
+    def own(self) -> list[Listing]:
+        return sorted(listing for listing in self._held if listing.owner == self.site.comm.rank)
+
+    def get(self, listing: Listing) -> I64:
+        """Return a piece that this rank owns or has fetched."""
+        return self._held[listing].get()  # type: ignore[no-any-return]
+
+    def merge(self) -> "Catalogue":
+        """Tell every rank what the others hold."""
+        parts = self.site.comm.allgather((self.own(), self.census.nodes()))
+        nodes: Counter[tuple[int, int]] = sum((nodes for _, nodes in parts), Counter())
+        listings = sorted(listing for own, _ in parts for listing in own)
+        return Catalogue(self, listings, nodes, by_length(nodes, self.census.lengths))
+
+    def fetch(self, needed: list[Listing]) -> None:
+        """Bring pieces from their owners. This is collective, and each rank names its own needs."""
+        comm = self.site.comm
+        lacking: list[list[Listing]] = [[] for _ in range(comm.size)]
+        for listing in dict.fromkeys(needed):
+            if listing not in self._held:
+                lacking[listing.owner].append(listing)
+        limit = self.site.budget.block(4 * MB * comm.size) // comm.size
+        asked = [_loads(listings, limit) for listings in comm.alltoall(lacking)]
+        coming = [_loads(listings, limit) for listings in lacking]
+        rounds = comm.allreduce(np.array([max(map(len, asked))]), largest=True)[0]
+        for _ in range(rounds):
+            loads = [joined(map(self.get, due.pop() if due else []), np.int64) for due in asked]
+            for load, due in zip(comm.alltoall_arrays(loads), coming, strict=True):
+                for listing in due.pop() if due else []:
+                    self._held[listing] = self._shelf.put(load[: listing.size])
+                    load = load[listing.size :]
+
+
+class Catalogue(NamedTuple):
+    """All of a forest's pieces in order, and its census over all ranks."""
+
+    forest: Forest
+    listings: list[Listing]
+    nodes: Counter[tuple[int, int]]
+    by_length: list[int]
+
+    @property
+    def total(self) -> int:
+        return sum(self.by_length)
+
+    def pieces(self, wanted: bool = True) -> Callable[[], Iterator[I64]]:
+        """Bring the whole tree to the ranks that want it. Return a function that yields it."""
+        self.forest.fetch(self.listings if wanted else [])
+        return lambda: map(self.forest.get, self.listings if wanted else [])
+
+    def index(self, wanted: bool = True) -> Index:
+        def check_size(nodes: int) -> None:
+            self.forest.site.budget.require(
+                nodes * BYTES_A_NODE, "looking up the counts of subsets"
+            )
+
+        return build_index(self.pieces(wanted), check_size)
+
+    def rounds(self, rounds: int, workers: int) -> Iterator[list[tuple[I64, int, int]]]:
+        """Deal out the results in slices of equal work, one a worker in each round.
+
+        For each round, yield this rank's pieces, with the results to skip and to take in each.
+        """
+        listings = [listing for listing in self.listings if listing.lines]
+        starts = [0, *accumulate(listing.lines + listing.size // 2 for listing in listings)]
+
+        def cut(number: int) -> tuple[int, int]:
+            at = starts[-1] * number // (rounds * workers)
+            index = bisect_right(starts, at) - 1
+            if index == len(listings):
+                return index, 0
+            return index, listings[index].lines * (at - starts[index]) // (
+                starts[index + 1] - starts[index]
+            )
+
+        def spans(number: int) -> Iterator[tuple[Listing, int, int]]:
+            (first, skip), (last, end) = cut(number), cut(number + 1)
+            for index in range(first, min(last + 1, len(listings))):
+                start, stop = (
+                    skip * (index == first),
+                    end if index == last else listings[index].lines,
+                )
+                if start < stop:
+                    yield listings[index], start, stop - start
+
+        rank = self.forest.site.comm.rank
+        plan = [list(spans(n * workers + rank)) if rank < workers else [] for n in range(rounds)]
+        self.forest.fetch([listing for own in plan for listing, _, _ in own])
+        for own in plan:
+            yield [(self.forest.get(listing), skip, take) for listing, skip, take in own]
+
+
+def _loads(listings: list[Listing], limit: int) -> list[list[Listing]]:
+    sizes = [8 * listing.size for listing in listings]
+    return [listings[first:last] for first, last in ranges_of(sizes, limit)]

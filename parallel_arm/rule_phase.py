@@ -1,0 +1,167 @@
+"""Generate the rules: rank 0 alone for a small job, and with slices dealt out for a large one."""
+
+from collections import Counter
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import joined
+from parallel_arm.errors import TooManyResults
+from parallel_arm.first_pass import Items
+from parallel_arm.options import Execution, Query
+from parallel_arm.rules.batch import Rules
+from parallel_arm.rules.filters import Significance, keep_good, splits
+from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator
+from parallel_arm.rules.ranking import Ranking
+from parallel_arm.search import Found
+from parallel_arm.sinks import Sink
+from parallel_arm.site import Site
+from parallel_arm.ttree.groups import UNLIMITED
+from parallel_arm.ttree.itemsets import Lister
+
+_SMALL_JOB, _SLICE = 1 << 16, 1 << 19
+"""In candidate rules."""
+_MOST_ROUNDS, _ROUNDS_A_CHECK = 1 << 14, 16
+_BATCH = 1 << 14
+_PLACE_BITS = 40
+
+
+class RuleSummary(NamedTuple):
+    count: int
+    best: Rules
+    """On rank 0."""
+    strong: int
+    """How many rules reached the confidence, before the other filters."""
+    nearest_miss: Fraction
+    tests: int | None
+
+
+class RulePhase:
+    def __init__(
+        self, site: Site, found: Found, query: Query, execution: Execution, distinct_items: int
+    ) -> None:
+        self._site, self._found, self._query, self._limit = (
+            site,
+            found,
+            query,
+            execution.max_results,
+        )
+        by_length = found.results.by_length
+        work = sum(n * splits(size, query.max_consequent) for size, n in enumerate(by_length, 1))
+        self._workers = (
+            1 if work < _SMALL_JOB else min(execution.rule_ranks or UNLIMITED, site.comm.size)
+        )
+        slices = min(work // _SLICE, found.results.total)
+        self._rounds = min(slices // self._workers + 1, _MOST_ROUNDS)
+        self._significance = (
+            Significance(query, distinct_items, len(by_length)) if query.significant else None
+        )
+        self._strong = self._kept = 0
+
+    def run(self, sinks: list[Sink[Rules]], best: int | None) -> RuleSummary:
+        """Send the rules to the sinks, and rank the `best` few, or all. This is collective."""
+        query, comm = self._query, self._site.comm
+        self._refuse(_certain_rules(self._found.results.nodes, query), "at least ")
+        ordered = query.sort_by or query.top_rules
+        limit = query.top_rules if ordered else best
+        ranking = self._ranking(limit) if limit != 0 else None
+        nearest_miss = self._generate([] if ordered else sinks, ranking)
+        strong, kept = comm.allreduce(np.array([self._strong, self._kept])).tolist()
+        self._refuse(strong, "")
+
+        ranked = Rules.join([])
+        if ranking:
+            parts = comm.gather(ranking.best())
+            if len(parts) > 1:
+                ranking = self._ranking(limit)
+                ranking.add(
+                    Rules.join([p[0] for p in parts]), joined((p[1] for p in parts), np.int64)
+                )
+                parts = [ranking.best()]
+            ranked = parts[0][0] if parts else ranked
+        if ordered:
+            kept = min(kept, limit or kept)
+            for sink in sinks:
+                for start in range(0, ranked.size, _BATCH):
+                    sink.add(ranked.take(np.arange(start, min(start + _BATCH, ranked.size))))
+                sink.end_round()
+            ranked = ranked.take(np.arange(ranked.size)[:best])
+        tests = self._significance and self._significance.tests
+        return RuleSummary(kept, ranked, strong, max(comm.allgather(nearest_miss)), tests)
+
+    def _generate(self, sinks: list[Sink[Rules]], ranking: Ranking | None) -> Fraction:
+        site, found, query, items = self._site, self._found, self._query, self._found.items
+        index = found.known_index or found.tree.index(site.comm.rank < self._workers)
+        generator = RuleGenerator(
+            index,
+            query.confidence,
+            min(query.max_consequent or UNLIMITED, UNLIMITED),
+            _sides(items, query),
+        )
+        lister = Lister(len(items.labels), found.results.forest.census.lengths)
+        place = 0
+
+        def use(rules: Rules) -> None:
+            nonlocal place
+            site.comm.poll()
+            self._strong += rules.size
+            # Every subset of a strong consequent is one too.
+            implied = (1 << generator.widest_consequent) - 1
+            self._refuse(max(self._strong, implied), "at least ")
+            rules = keep_good(rules, query, items.transactions, index, self._significance)
+            for sink in sinks:
+                sink.add(rules)
+            if ranking:
+                ranking.add(rules, place)
+            self._kept, place = self._kept + rules.size, place + rules.size
+
+        for number, spans in enumerate(found.results.rounds(self._rounds, self._workers)):
+            place = number * self._workers + site.comm.rank << _PLACE_BITS
+            for span in spans:
+                lister.list(*span, lambda itemsets: generator.generate(itemsets, use))
+            for sink in sinks:
+                sink.end_round()
+            if number % _ROUNDS_A_CHECK == _ROUNDS_A_CHECK - 1:
+                self._refuse(site.comm.sum(self._strong), "at least ")
+            site.meter.tick("rules", (number + 1) / self._rounds)
+        return generator.nearest_miss
+
+    def _ranking(self, limit: int | None) -> Ranking:
+        def check_size(size: int) -> None:
+            self._site.budget.require(size, "sorting the rules (--top-rules K keeps only K)")
+
+        measure = self._query.sort_by or "confidence"
+        return Ranking(measure, limit, self._found.items.transactions, check_size)
+
+    def _refuse(self, count: int, bound: str) -> None:
+        if count > self._limit:
+            number = f"{count:,}" if count < 10**30 else f"2^{count.bit_length() - 1}"
+            raise TooManyResults(
+                f"{bound}{number} rules reach the confidence, more than --max-results "
+                f"({self._limit:,}). Raise the support or the confidence, set --max-consequent 1 "
+                "or --max-length, or leave the rules out with --no-rules."
+            )
+
+
+def _sides(items: Items, query: Query) -> np.ndarray:
+    sides = np.zeros(len(items.labels), np.uint8)
+    for names, side in ((query.antecedent, IN_ANTECEDENT), (query.consequent, IN_CONSEQUENT)):
+        sides += items.marks(names) * side if names else side
+    return sides
+
+
+def _certain_rules(nodes: Counter[tuple[int, int]], query: Query) -> int:
+    """Count the rules whose consequents are perfect extensions, which hold for sure."""
+    if (
+        query.max_consequent
+        or query.max_length
+        or query.min_length > 2
+        or query.antecedent
+        or query.consequent
+    ):
+        return 0
+    return sum(
+        number * (3**optional - 2**optional - (0 if fixed else 2**optional - 1))
+        for (fixed, optional), number in nodes.items()
+    )

@@ -1,0 +1,29 @@
+"""Where a run takes place: its ranks, and this rank's memory, storage and clock."""
+
+import os
+from dataclasses import dataclass
+
+from parallel_arm.comm import Comm
+from parallel_arm.errors import InputError
+from parallel_arm.memory import Budget
+from parallel_arm.options import Execution
+from parallel_arm.shelf import Shelf
+from parallel_arm.stats import Meter, Progress
+
+
+@dataclass(frozen=True)
+class Site:
+    comm: Comm
+    budget: Budget
+    """The smallest of the ranks' budgets, so that all of them cut their work alike."""
+    shelf: Shelf
+    meter: Meter
+
+    @classmethod
+    def open(cls, comm: Comm, execution: Execution, progress: Progress | None = None) -> "Site":
+        meter = Meter(comm, progress)
+        if execution.scratch and not os.path.isdir(execution.scratch):
+            raise InputError(f"--scratch {execution.scratch} is not a folder.")
+        budgets = comm.allgather(Budget.measure(execution.memory, comm.node_ranks))
+        budget = min(budgets, key=lambda budget: budget.room)
+        return cls(comm, budget, Shelf(budget.shelf, execution.scratch), meter)

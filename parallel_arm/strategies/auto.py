@@ -1,0 +1,46 @@
+"""Choose a strategy from the sizes seen in the first two passes.
+
+Count Distribution repeats the handling of every candidate on every rank. Candidate Distribution
+does not, but moves the bit matrices once. Data and Hybrid Distribution move them in every pass,
+and were never the fastest, so they run only when asked for.
+"""
+
+from parallel_arm.memory import MB, format_bytes
+from parallel_arm.strategies import candidate, count, hybrid
+from parallel_arm.strategies.batches import mine_by_levels
+from parallel_arm.strategies.job import Job
+from parallel_arm.strategies.second_pass import is_sparse
+
+_BYTES_WORTH_A_CANDIDATE = 64
+_CACHE_BYTES = 2 * MB
+
+
+def mine(job: Job) -> None:
+    def choose(strategy: str, reason: str) -> None:
+        job.choices.update(strategy=strategy, reason=reason)
+
+    if job.execution.group_size:
+        choose("hybrid", "--group-size was given")
+        return hybrid.mine(job)
+    if job.execution.redistribute_at:
+        choose("candidate", "--redistribute-at was given")
+        return candidate.mine(job)
+    if job.textbook:
+        choose("count", "the subset test needs every level on every rank")
+        return count.mine(job)
+    if is_sparse(job):
+        choose("candidate", f"most pairs of the {job.branches:,} frequent items never occur")
+        return candidate.mine(job)
+
+    frontier, projection = count.first_levels(job)
+    branch_bytes = job.comm.allreduce(projection.branch_bytes())
+    size, candidates = int(branch_bytes.sum()), int(frontier.candidates(job.shape).sum())
+    sizes = f"{format_bytes(size)} of bit matrices for {candidates:,} candidates in pass 3"
+    moved = size * (job.comm.size - 1) / job.comm.size**2
+    if branch_bytes.max(initial=0) > _CACHE_BYTES or moved > max(
+        _BYTES_WORTH_A_CANDIDATE * candidates, 2 * MB
+    ):
+        choose("count", f"{sizes}, so the transactions should stay")
+        return mine_by_levels(job, frontier, projection, count.next_level)
+    choose("candidate", f"{sizes}, so the transactions are cheap to move")
+    return candidate.mine_from_matrices(job, frontier, projection)

@@ -1,0 +1,168 @@
+"""Cut the tree into units of work, and take one through its levels in bounded memory."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from parallel_arm.arrays import even_ranges, ranges_of, runs_of
+from parallel_arm.forest import Unit
+from parallel_arm.jit import F64, I64
+from parallel_arm.memory import MB
+from parallel_arm.strategies.job import Job, Level
+from parallel_arm.ttree.entries import count_of, depth_of, item_of, open_path
+from parallel_arm.ttree.estimate import estimate_work
+from parallel_arm.ttree.frontier import Frontier
+from parallel_arm.ttree.matrices import Matrices
+from parallel_arm.ttree.projection import Projection
+
+Pass = Callable[[Job, Level, Matrices], Frontier]
+"""A strategy's way to count a level, given this rank's matrices, and to grow the next."""
+
+_BATCHES = 48
+_LEAST_WORK = 1e7
+_BYTES_A_CANDIDATE = 64
+
+
+class Task(NamedTuple):
+    """A unit of work, as a run of a frontier's open nodes and of its entries."""
+
+    unit: Unit
+    nodes: tuple[int, int]
+    entries: tuple[int, int]
+    work: float
+
+    def frontier(self, whole: Frontier) -> Frontier:
+        return whole.cut(*self.nodes, self.entries)
+
+
+def branch_runs(weights: F64, pending: np.ndarray) -> list[tuple[int, int]]:
+    """Cut the pending branches into runs that weigh at most 1, or are a single branch."""
+    return [
+        (start + first, start + last)
+        for start, end in runs_of(pending)
+        for first, last in ranges_of(weights[start:end], 1)
+    ]
+
+
+class Planner:
+    """Cuts a frontier into tasks."""
+
+    def __init__(self, job: Job, frontier: Frontier, work: F64 | None = None) -> None:
+        self.work = estimate_work(frontier, job.top.counts, job.shape) if work is None else work
+        self._frontier, self._pending = frontier, job.pending
+        self._branches = frontier.branches()
+        self.branch_work = np.bincount(self._branches, self.work, job.branches)
+        entries = frontier.entries
+        heads = np.flatnonzero((depth_of(entries) == 1) & (count_of(entries) > 0))
+        every = np.arange(job.branches + 1)
+        self._node_starts = np.searchsorted(self._branches, every)
+        self._entry_starts = np.append(heads, entries.size)[
+            np.searchsorted(item_of(entries[heads]), every)
+        ]
+
+    def whole(self, first: int, last: int) -> Task:
+        nodes, entries = (
+            s[[first, last]].tolist() for s in (self._node_starts, self._entry_starts)
+        )
+        work = float(self.branch_work[first:last].sum())
+        return Task(Unit(first, last), tuple(nodes), tuple(entries), work)
+
+    def tasks(self, work: float, load: F64, split: bool = False) -> list[Task]:
+        """Return tasks of about that much work, and of a total `load` of at most 1.
+
+        With `split`, a heavier branch is cut into parts.
+        """
+        runs = branch_runs(self.branch_work / work + load, self._pending)
+        tasks = [self.whole(first, last) for first, last in runs]
+        if not split:
+            return tasks
+        return [part for task in tasks for part in self._split(task, round(task.work / work))]
+
+    def _split(self, task: Task, parts: int) -> list[Task]:
+        if parts < 2:
+            return [task]
+        start, end = task.nodes
+        runs = [run for run in even_ranges(self.work[start:end], parts) if run[0] < run[1]]
+        holes = [int(self._frontier.hole[start + first]) for first, _ in runs[1:]]
+        cuts = [task.entries[0], *holes, task.entries[1]]
+        return [
+            Task(
+                task.unit._replace(part=part, parts=len(runs)),
+                (start + first, start + last),
+                (cuts[part], cuts[part + 1]),
+                float(self.work[start + first : start + last].sum()),
+            )
+            for part, (first, last) in enumerate(runs)
+        ]
+
+
+def path_to(task: Task, frontier: Frontier) -> I64:
+    """Return the ancestors of a task that begins inside a branch."""
+    before = frontier.entries[: task.entries[0] if task.unit.part else 0]
+    return open_path(before, frontier.level - 2 if task.unit.part else 0)
+
+
+def matrix_load(job: Job, branch_bytes: I64) -> F64:
+    """Return each branch's share of the bit matrices that may be in use at once."""
+    job.site.budget.require(int(branch_bytes.max(initial=0)), "the largest branch", share=0.2)
+    return branch_bytes / job.site.budget.block(16 * MB)
+
+
+def largest_matrices(job: Job, projection: Projection) -> I64:
+    return job.comm.allreduce(projection.branch_bytes(), largest=True)
+
+
+def mine_by_levels(job: Job, frontier: Frontier, projection: Projection, step: Pass) -> None:
+    """Finish the tree, a batch of branches at a time. Every rank takes every step."""
+    comm, meter = job.comm, job.site.meter
+    branch_bytes = largest_matrices(job, projection)
+    batches = comm.from_root(lambda: _plan(job, frontier, branch_bytes))
+    total, done = sum(batch.work for batch in batches) or 1, 0.0
+    for number, batch in enumerate(batches):
+        finished = _finish(job, batch, frontier, projection, step, done / total)
+        # All ranks have the batch's entries, so they take turns to keep them.
+        if number % comm.size == comm.rank:
+            with job.forest.writing(batch.unit) as write:
+                for entries in finished:
+                    write(entries)
+        else:
+            for _ in finished:
+                pass
+        done += batch.work
+    meter.switch("merge")
+
+
+def parts_of(job: Job, frontier: Frontier) -> list[Frontier]:
+    """Cut a frontier so that each part's counters, and what grows from them, fit the budget."""
+    limit = job.site.budget.block(64 * MB) // _BYTES_A_CANDIDATE
+    sizes = frontier.candidates(job.shape)
+    if job.textbook or int(sizes.sum()) <= limit:
+        return [frontier]
+    return [frontier.cut(first, last) for first, last in ranges_of(sizes, limit)]
+
+
+def _plan(job: Job, frontier: Frontier, branch_bytes: I64) -> list[Task]:
+    planner = Planner(job, frontier)
+    if job.textbook:  # the subset test looks into every branch
+        job.site.budget.require(int(branch_bytes.sum()), "--textbook")
+        return [planner.whole(0, job.branches)] if job.pending.any() else []
+    work = max(float(planner.work.sum()) / _BATCHES, _LEAST_WORK)
+    return planner.tasks(work, matrix_load(job, branch_bytes))
+
+
+def _finish(
+    job: Job, batch: Task, whole: Frontier, projection: Projection, step: Pass, progress: float
+) -> Iterator[I64]:
+    """Yield a batch's entries in order. Where a level is too large, its first part goes ahead."""
+    matrices = projection.matrices(batch.unit.first, batch.unit.last)
+    waiting = [batch.frontier(whole)]
+    while waiting:
+        frontier = waiting.pop()
+        if not frontier.nodes:
+            yield frontier.entries
+            continue
+        frontier, *later = parts_of(job, frontier)
+        waiting += reversed(later)
+        waiting.append(step(job, job.level(frontier, projection.members), matrices))
+        job.site.meter.tick("mining", progress)

@@ -1,0 +1,116 @@
+"""Candidate Distribution: from pass j on, each rank mines its own subtrees, alone.
+
+Until then it is Count Distribution. At pass j the subtrees are dealt out by estimated work, and
+each rank receives what its own need: trimmed rows if j is 2, bit matrices after that.
+"""
+
+import numpy as np
+
+from parallel_arm.arrays import even_ranges
+from parallel_arm.jit import F64
+from parallel_arm.strategies import count, dealing
+from parallel_arm.strategies.batches import Planner, Task, parts_of, path_to
+from parallel_arm.strategies.job import Job
+from parallel_arm.strategies.second_pass import is_sparse, joined_rows, large_blocks
+from parallel_arm.ttree.depth_first import DepthFirst
+from parallel_arm.ttree.estimate import estimate_work
+from parallel_arm.ttree.frontier import Frontier
+from parallel_arm.ttree.pairs import prune_tallies, tally_pairs
+from parallel_arm.ttree.projection import Projection
+
+_CHEAP_LEVEL = 200_000
+"""Candidates that cost little to count on every rank."""
+
+
+def mine(job: Job) -> None:
+    j = job.execution.redistribute_at
+    if not job.textbook and (j == 2 or (j is None and is_sparse(job))):
+        mine_from_rows(job)
+    else:
+        mine_from_matrices(job, *count.first_levels(job))
+
+
+def mine_from_rows(job: Job) -> None:
+    """Deal out whole branches before any pair is counted."""
+    job.choices["redistribute_at"] = 2
+    job.site.meter.switch(2)
+    units, wanted = dealing.deal_rows(job)
+    groups = large_blocks(job)
+    least = job.shape.min_count if len(groups) == 1 else 1
+    tallies = tally_pairs(joined_rows(job, groups), wanted, job.shape.guarded, least)
+    job.site.meter.hold(2, int(np.flatnonzero(wanted).sum()))
+    frontier, projection = job.plant(prune_tallies([tallies], job.shape.min_count), wanted)
+    job.site.meter.switch(2)
+    planner = Planner(job, frontier, np.ones(frontier.nodes))
+    _mine_alone(job, [planner.whole(*unit) for unit in units], frontier, projection)
+
+
+def mine_from_matrices(job: Job, frontier: Frontier, projection: Projection) -> None:
+    j = 3
+    while frontier.nodes and _goes_on_counting(job, frontier, j):
+        frontier, j = _count_pass(job, frontier, projection), j + 1
+    job.choices["redistribute_at"] = j
+    job.site.meter.switch(j)
+    if job.textbook:
+        _mine_in_step(job, frontier, projection)
+    else:
+        tasks, projection = dealing.deal_subtrees(job, frontier, projection)
+        _mine_alone(job, tasks, frontier, projection)
+
+
+def _goes_on_counting(job: Job, frontier: Frontier, j: int) -> bool:
+    """Without a j from the user, go on while a pass is cheap and the subtrees are too coarse."""
+    if job.execution.redistribute_at:
+        return j < job.execution.redistribute_at
+    if job.textbook or int(frontier.candidates(job.shape).sum()) > _CHEAP_LEVEL:
+        return False
+    return job.comm.size > 1 and job.comm.from_root(
+        lambda: _too_coarse(estimate_work(frontier, job.top.counts, job.shape), job.comm.size)
+    )
+
+
+def _too_coarse(work: F64, ranks: int) -> bool:
+    return bool(work.max() > max(work.sum() / (dealing.TASKS_A_RANK * ranks), dealing.LEAST_WORK))
+
+
+def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontier:
+    grown, size = [], 0
+    for run in dealing.runs_that_fit(job, frontier, projection):
+        matrices = projection.matrices(*run.branch_range())
+        for part in parts_of(job, run):
+            grown.append(count.next_level(job, job.level(part, projection.members), matrices))
+            size += grown[-1].nbytes
+            job.site.budget.require(size, f"holding all of pass {frontier.level}", share=0.2)
+    return Frontier.join(grown)
+
+
+def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Projection) -> None:
+    miner = DepthFirst(job.shape)
+    for number, task in enumerate(tasks):
+        own = task.frontier(frontier)
+        with job.forest.writing(task.unit, path_to(task, frontier)) as write:
+            if own.nodes:
+                miner.finish(own, projection.matrices(*own.branch_range()), write)
+            else:
+                write(own.entries)
+        job.site.meter.tick("mining", (number + 1) / len(tasks))
+    for level in np.flatnonzero(miner.candidates).tolist():
+        job.site.meter.hold(level, miner.candidates[level])
+    job.site.meter.switch("merge")
+
+
+def _mine_in_step(job: Job, frontier: Frontier, projection: Projection) -> None:
+    """The full subset test needs the other ranks' frequent sets, so exchange them each pass."""
+    planner = Planner(job, frontier)
+    shares = job.comm.from_root(lambda: even_ranges(planner.branch_work, job.comm.size))
+    first, last = shares[job.comm.rank]
+    matrices = dealing.redistribute(job, projection, [[s] for s in shares]).matrices(first, last)
+    while frontier.nodes:
+        level = job.level(frontier, projection.members)
+        share = level.cut(*np.searchsorted(frontier.branches(), [first, last]).tolist())
+        survivors = job.keep_frequent(share, job.count(share, [matrices]))
+        frontier = Frontier.join(job.comm.allgather(survivors))
+    if job.comm.is_root and job.pending.any():
+        with job.forest.writing(planner.whole(0, job.branches).unit) as write:
+            write(frontier.entries)
+    job.site.meter.switch("merge")

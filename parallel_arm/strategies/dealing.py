@@ -1,0 +1,147 @@
+"""Share out work among the ranks, and move the rows or bit matrices that go with it."""
+
+import heapq
+from collections.abc import Sequence
+
+import numpy as np
+
+from parallel_arm.arrays import ranges_of
+from parallel_arm.jit import U8
+from parallel_arm.memory import MB
+from parallel_arm.site import Site
+from parallel_arm.strategies.batches import (
+    Planner,
+    Task,
+    branch_runs,
+    largest_matrices,
+    matrix_load,
+)
+from parallel_arm.strategies.job import Job
+from parallel_arm.transactions import Rows, RowStore
+from parallel_arm.ttree.frontier import Frontier
+from parallel_arm.ttree.matrices import Matrices
+from parallel_arm.ttree.pairs import count_visits
+from parallel_arm.ttree.projection import Projection
+from parallel_arm.ttree.recode import trim
+
+TASKS_A_RANK = 128
+LEAST_WORK = 5e5
+"""A task that is smaller than this costs more to handle than to mine."""
+
+_TOLERATED_SKEW = 1.08
+_PAIRS_AN_ITEM = 5
+"""What an item costs beyond its pairs, in pairs."""
+
+
+def deal(work: Sequence[float], ranks: int) -> list[list[int]]:
+    """Return each rank's tasks. Each goes, in turn, to the rank with the least work so far.
+
+    Neighbouring subtrees are alike, so errors in their estimates fall evenly on the ranks.
+    """
+    hands: list[list[int]] = [[] for _ in range(ranks)]
+    loads = [(0.0, rank) for rank in range(ranks)]
+    for task in reversed(range(len(work))):
+        load, rank = loads[0]
+        hands[rank].append(task)
+        heapq.heapreplace(loads, (load + work[task], rank))
+    return [hand[::-1] for hand in hands]
+
+
+def deal_subtrees(
+    job: Job, frontier: Frontier, projection: Projection
+) -> tuple[list[Task], Projection]:
+    """Return this rank's tasks, and their matrices over every rank's transactions."""
+    comm = job.comm
+    load = matrix_load(job, projection.branch_bytes(comm.allreduce(projection.widths.copy())))
+
+    def plan() -> list[list[Task]]:
+        planner = Planner(job, frontier)
+        work = max(float(planner.work.sum()) / (TASKS_A_RANK * comm.size), LEAST_WORK)
+        tasks = planner.tasks(work, load, split=comm.size > 1)
+        return [[tasks[t] for t in hand] for hand in deal([t.work for t in tasks], comm.size)]
+
+    hands = comm.from_root(plan)
+    needs = [[task.unit[:2] for task in hand] for hand in hands]
+    return hands[comm.rank], redistribute(job, projection, needs)
+
+
+def redistribute(job: Job, own: Projection, needs: list[list[tuple[int, int]]]) -> Projection:
+    """Give each rank all columns of the runs of branches that it needs."""
+    comm = job.comm
+    if comm.size == 1:
+        return own
+    wanted = [_marks(runs, job.branches) for runs in needs]
+    all_bytes = comm.allreduce(own.branch_bytes())
+    sent = largest_matrices(job, own) * np.sum(wanted, axis=0, dtype=np.int64)
+    received = Projection(own.members, job.site.shelf)
+    limit = job.site.budget.block(8 * MB * comm.size)
+    for first, last in ranges_of(np.maximum(sent, all_bytes), limit):
+        local = own.matrices(first, last)
+        outgoing = [local.pack(marks[first:last]) for marks in wanted]
+        received.add(Matrices.join(list(map(local.unpack, comm.alltoall_arrays(outgoing)))))
+    own.clear()
+    return received
+
+
+def deal_rows(job: Job) -> tuple[list[tuple[int, int]], U8]:
+    """Deal out runs of branches, and replace the job's rows by those that its own runs need."""
+    comm = job.comm
+    work = comm.allreduce(count_visits(job.rows, job.branches)) + 1.0
+    runs = branch_runs(work / max(work.sum() / (TASKS_A_RANK * comm.size), 2e4), job.pending)
+    hands = [
+        [runs[t] for t in hand] for hand in deal([work[a:b].sum() for a, b in runs], comm.size)
+    ]
+    wanted = [_marks(hand, job.branches) for hand in hands]
+    if comm.size > 1:
+        rounds = max(comm.allgather(len(job.rows.blocks)))
+        blocks, job.rows = job.rows.drain(), RowStore(job.site.shelf)
+        for _ in range(rounds):
+            rows = next(blocks, Rows.join([]))
+            outgoing = [trim(rows, marks, job.shape.guarded).pack() for marks in wanted]
+            incoming = list(map(Rows.unpack, comm.alltoall_arrays(outgoing)))
+            job.rows.append(Rows.join(incoming), job.branches)
+    return hands[comm.rank], wanted[comm.rank]
+
+
+def runs_that_fit(job: Job, frontier: Frontier, projection: Projection) -> list[Frontier]:
+    """Cut a frontier between branches, so that each run's matrices fit the budget."""
+    load = matrix_load(job, largest_matrices(job, projection))
+    runs = [(0, job.branches)] if job.textbook else ranges_of(load, 1)
+    nodes = np.searchsorted(frontier.branches(), runs).tolist()
+    return [frontier.cut(first, last) for first, last in nodes if first < last]
+
+
+def rebalance(site: Site, rows: RowStore, pairs: list[int], bound: int) -> None:
+    """Move blocks of rows from the ranks that have much to count to those that have little."""
+    comm = site.comm
+    costs = [
+        p + _PAIRS_AN_ITEM * block.items.size for p, block in zip(pairs, rows.blocks, strict=True)
+    ]
+    everyone = comm.allgather(costs)
+    loads = list(map(sum, everyone))
+    moves: list[list[int]] = [[] for _ in loads]
+    skewed = max(loads) > _TOLERATED_SKEW * sum(loads) / comm.size
+    while skewed:
+        heavy, light = loads.index(max(loads)), loads.index(min(loads))
+        if not everyone[heavy] or everyone[heavy][-1] >= loads[heavy] - loads[light]:
+            break
+        cost = everyone[heavy].pop()
+        loads[heavy], loads[light] = loads[heavy] - cost, loads[light] + cost
+        moves[heavy].append(light)
+
+    targets, arrived = moves[comm.rank], RowStore(site.shelf)
+    for turn in range(max(map(len, moves))):
+        outgoing = [np.empty(0, np.int32)] * comm.size
+        if turn < len(targets):
+            outgoing[targets[turn]] = rows.load(rows.blocks.pop()).pack()
+        for packed in comm.alltoall_arrays(outgoing):
+            if packed.size:
+                arrived.append(Rows.unpack(packed), bound)
+    rows.blocks += arrived.blocks
+
+
+def _marks(runs: list[tuple[int, int]], branches: int) -> U8:
+    marks = np.zeros(branches, np.uint8)
+    for first, last in runs:
+        marks[first:last] = 1
+    return marks
