@@ -31,10 +31,10 @@ class Stopped(ArmError):
     exit_code = 75
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """Return ` Did you mean ...?` for the known name nearest to `name`, or nothing."""
     import difflib
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=cutoff)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -98,17 +98,7 @@ class Query:
         return replace(self, **names)  # type: ignore[arg-type]
 
     def record(self) -> dict[str, Any]:
-        """Return the options that differ from their defaults, as JSON values."""
-        defaults = vars(Query())
-        return {
-            name: str(value)
-            if isinstance(value, Fraction)
-            else list(value)
-            if isinstance(value, tuple)
-            else value
-            for name, value in vars(self).items()
-            if value != defaults[name]
-        }
+        return _chosen(self)
 
     @property
     def rule_measures(self) -> tuple[str, ...]:
@@ -147,6 +137,9 @@ class Options(NamedTuple):
     execution: Execution
     outputs: Outputs
 
+    def keywords(self) -> dict[str, Any]:
+        return {name: value for group in self for name, value in _chosen(group).items()}
+
     @classmethod
     def of(cls, **given: Any) -> "Options":
         """Check options as a user gives them. None means the default."""
@@ -164,6 +157,18 @@ class Options(NamedTuple):
         _check_query(options.query, options.outputs)
         _check_execution(options.execution)
         return options
+
+
+def _chosen(group: Any) -> dict[str, Any]:
+    """Return the options that differ from their defaults, as JSON values that `Options.of` takes."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Fraction):
+            return thresholds.spell(value)
+        return list(value) if isinstance(value, tuple) else value
+
+    defaults = vars(type(group)())
+    return {name: plain(value) for name, value in vars(group).items() if value != defaults[name]}
 
 
 def flag(name: str) -> str:

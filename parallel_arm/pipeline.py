@@ -44,6 +44,12 @@ class Keep(NamedTuple):
     data: Callable[[Site, Transactions], None] | None = None
     """Sees the transactions as they were read, on every rank."""
 
+    @classmethod
+    def for_result(cls, options: Options, everywhere: bool) -> "Keep":
+        """Keep whatever does not go to a file."""
+        itemsets = not (options.outputs.itemsets or options.query.no_itemsets)
+        return cls(itemsets=itemsets, rules=not options.outputs.rules, everywhere=everywhere)
+
 
 @dataclass
 class Outcome:
@@ -86,6 +92,7 @@ def execute(
         outcome = Outcome(found.items, comm.bcast(labels) if keep.everywhere else labels)
         outcome.best_counts = search.counts.highest(1), found.best_pair
         described = {"description": comm.bcast(transactions.description), "notes": notes}
+        described["fold_case"] = options.reading.fold_case
         run.deliver(found, search.counts.size, described, keep, outcome)
         return outcome
 

@@ -12,15 +12,14 @@ Number = str | float | Fraction
 MOST_TRANSACTIONS = (1 << 31) - 1
 
 _DECIMAL = re.compile(r"\+?(\d{1,99}\.?\d{0,99}|\.\d{1,99})(e[-+]?\d{1,3})?", re.IGNORECASE)
+_RATIO = re.compile(r"\d{1,999}/[1-9]\d{0,999}")
 
 
 def parse_number(value: Number, option: str, example: str) -> Fraction:
-    """Read a decimal or a percentage that is not negative. A float means its `repr`."""
-    if isinstance(value, Fraction) and value >= 0:
-        return value
+    """Read a decimal, a ratio or a percentage that is not negative. A float means its `repr`."""
     text = str(value).strip()
     digits = text.removesuffix("%").rstrip()
-    if not _DECIMAL.fullmatch(digits):
+    if not (_DECIMAL.fullmatch(digits) or _RATIO.fullmatch(digits)):
         raise InputError(f"{option} takes a number such as {example}, not {text!r}.")
     return Fraction(digits) / (100 if text.endswith("%") else 1)
 
@@ -84,6 +83,12 @@ def word_sized(share: Fraction) -> Fraction:
     q = -pow(n, -1, d) % d
     q += (MOST_TRANSACTIONS - q) // d * d
     return Fraction((1 + n * q) // d, q)
+
+
+def spell(share: Fraction) -> str:
+    """Write a threshold so that it reads back exactly."""
+    text = "100%" if share == 1 else repr(float(share)) if share < 10**9 else str(share)
+    return text if parse_number(text, "", "") == share else str(share)
 
 
 def percent(share: Fraction | float) -> str:

@@ -1,10 +1,11 @@
 """The summary of a run, as lines of text."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from parallel_arm.cli.text_table import number, table
 from parallel_arm.memory import format_bytes
 from parallel_arm.options import Query
 from parallel_arm.pipeline import Outcome
@@ -139,12 +140,6 @@ def best_rules(outcome: Outcome, query: Query) -> list[str]:
     return [title, *table([*names, "rule"], list(zip(*columns, texts, strict=True)))]
 
 
-def number(name: str, value: float) -> str:
-    if name.endswith("count"):
-        return f"{value:,}"
-    return f"{value:.2%}" if name == "confidence" else f"{value:.4g}"
-
-
 def pass_table(stats: dict[str, Any]) -> list[str]:
     steps = [(str(step["k"]), step) for step in stats["passes"]]
     steps += [(step["name"], step) for step in stats["phases"]]
@@ -173,9 +168,3 @@ def pass_table(stats: dict[str, Any]) -> list[str]:
         "",
     ]
     return table(header, rows)
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """Align every column to the right, but for the last."""
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)][:-1]
-    return ["  ".join([*map(str.rjust, row, widths), row[-1]]).rstrip() for row in [header, *rows]]

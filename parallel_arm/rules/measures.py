@@ -25,6 +25,9 @@ class Counts(NamedTuple):
         both, a, c = (counts.astype(np.int64) for counts in rules.count_columns)
         return cls(both, a, c, transactions)
 
+    def take(self, which: np.ndarray) -> "Counts":
+        return Counts(self.both[which], self.a[which], self.c[which], self.n)
+
     @property
     def excess(self) -> I64:
         """`n` times the amount by which `both` exceeds what independence would give."""

@@ -9,11 +9,24 @@ from parallel_arm.jit import I64
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts, merit
 
-_TIE_BREAKERS = ("confidence", "count", "lift")
+
+def order_by(measure: str, counts: Counts, places: I64, limit: int | None) -> I64:
+    """Return the indices of the best rules. Ties go by confidence, count, lift, and then place."""
+    chosen = np.arange(places.size)
+    if limit and places.size > 4 * limit:
+        values = merit(measure, counts)
+        chosen = np.flatnonzero(values >= np.partition(values, -limit)[-limit])
+        counts = counts.take(chosen)
+    keys = [-merit(name, counts) for name in reversed(_measures(measure))]
+    return chosen[np.lexsort([places[chosen], *keys])[:limit]]  # type: ignore[no-any-return]
+
+
+def _measures(first: str) -> list[str]:
+    return list(dict.fromkeys([first, "confidence", "count", "lift"]))
 
 
 class Ranking:
-    """The best rules by a measure. Ties go by confidence, count, lift, and then file order."""
+    """The best rules by a measure."""
 
     def __init__(
         self,
@@ -22,7 +35,7 @@ class Ranking:
         transactions: int,
         check_size: Callable[[int], None] = lambda size: None,
     ) -> None:
-        self._measures = list(dict.fromkeys([measure, *_TIE_BREAKERS]))
+        self._measure = measure
         self._limit, self._transactions, self._check_size = limit, transactions, check_size
         self._rules: list[Rules] = []
         self._places: list[I64] = []
@@ -45,10 +58,10 @@ class Ranking:
         """Return the rules in order, with their places."""
         rules, places = Rules.join(self._rules), joined(self._places, np.int64)
         counts = Counts.of(rules, self._transactions)
-        merits = [merit(name, counts) for name in self._measures]
-        order = np.lexsort([places, *(-values for values in reversed(merits))])[: self._limit]
+        order = order_by(self._measure, counts, places, self._limit)
         if order.size == self._limit:
-            self._bar = [values[order[-1]] for values in merits]
+            last = counts.take(order[-1:])
+            self._bar = [merit(name, last)[0] for name in _measures(self._measure)]
         self._rules, self._places = [rules.take(order)], [places[order]]
         self._size, self._bytes = order.size, self._rules[0].nbytes
         return self._rules[0], self._places[0]
@@ -59,10 +72,9 @@ class Ranking:
         if not self._bar:
             return tied
         counts = Counts.of(rules, self._transactions)
-        for name, bar in zip(self._measures, self._bar, strict=True):
+        for name, bar in zip(_measures(self._measure), self._bar, strict=True):
             values = merit(name, counts)
             above.append(tied[values > bar])
             equal = np.flatnonzero(values == bar)
-            tied = tied[equal]
-            counts = Counts(counts.both[equal], counts.a[equal], counts.c[equal], counts.n)
+            tied, counts = tied[equal], counts.take(equal)
         return np.sort(joined(above, np.int64))  # type: ignore[no-any-return]

@@ -30,9 +30,10 @@ def _unflag_others(piece: I64, index: Index, path: I32, without: I32) -> None:
         if depth <= refuted:
             refuted, row = DEEPEST + 1, depth * DEEPEST
             path[depth] = descend(index, path[depth - 1], item)
-            without[row + depth - 1] = path[depth - 1]
-            for left_out in range(depth - 1):
-                node = descend(index, without[row - DEEPEST + left_out], item)
+            for left_out in range(depth):
+                node = path[depth - 1] + 0
+                if left_out < depth - 1:
+                    node = descend(index, without[row - DEEPEST + left_out], item)
                 without[row + left_out] = node
                 refuted = depth if index.counts[node] == count_of(piece[at]) else refuted
         if depth >= refuted:

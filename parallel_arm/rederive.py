@@ -1,0 +1,113 @@
+"""Make new rules from saved itemsets, without the transactions."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from parallel_arm import top
+from parallel_arm.arrays import offsets_of
+from parallel_arm.comm import Comm
+from parallel_arm.errors import InputError
+from parallel_arm.first_pass import Items, Size, check_items, item_order
+from parallel_arm.forest import Forest
+from parallel_arm.labels import Spans, Vocabulary
+from parallel_arm.options import Options
+from parallel_arm.pipeline import Keep, Outcome, Run
+from parallel_arm.readers.sources import Source
+from parallel_arm.saved import Saved, read_saved
+from parallel_arm.search import Found
+from parallel_arm.stats import Progress
+from parallel_arm.thresholds import MOST_TRANSACTIONS
+from parallel_arm.transactions import Rows
+from parallel_arm.ttree.census import Census
+from parallel_arm.ttree.entries import ITEM_BITS
+from parallel_arm.ttree.itemsets import Itemsets
+from parallel_arm.ttree.listed_index import first_gap, index_of
+
+_ADVICE = "Mine again without --target, --top, --containing and --min-length, or with --rules."
+
+
+def rederive(
+    path: str,
+    transactions: int | None,
+    options: Options,
+    comm: Comm,
+    keep: Keep,
+    progress: Progress,
+) -> Outcome:
+    """Write the rules of a file's itemsets. This is collective, and every rank reads the file."""
+    with Run(options, comm, progress) as run:
+        site = run.site
+        run.open_outputs([Source.at(path)])
+        site.meter.switch("read")
+        saved = read_saved(path, "itemsets")
+        total = _check(path, saved, transactions, options)
+        items, itemsets = _code(path, saved.table, total)
+        vocabulary = Vocabulary()
+        vocabulary.intern(Spans.of(items.labels))
+        check_items(options.query, vocabulary, np.append(0, items.counts))
+
+        index = index_of(itemsets, total)
+        if (gap := first_gap(itemsets, index)) is not None:
+            names = saved.table["items"][gap].as_py()
+            raise InputError(
+                f"{path} lacks a subset of {names}, or has a wrong count for one. Rules need them "
+                f"all. {_ADVICE}"
+            )
+        forest = Forest(site, np.empty(0, np.int64), Census.of_all())
+        results = top.listed(forest, itemsets if comm.is_root else Itemsets.join([]))
+        old = saved.stats or {}
+        min_count = old.get("min_count", int(itemsets.counts.min(initial=total)))
+        found = Found(items, min_count, results, results, {"strategy": None}, known_index=index)
+        known = old.get("input", {})
+        size = Size(total, known.get("items", len(items.labels)), known.get("elements", 0), 0, 0)
+        outcome = Outcome(items, vocabulary.spans())
+        run.deliver(
+            found, size, {"description": f"{path} (saved itemsets)", "notes": []}, keep, outcome
+        )
+        return outcome
+
+
+def _check(path: str, saved: Saved, transactions: int | None, options: Options) -> int:
+    """Refuse a file that is known to lack what rules need. Return the number of transactions."""
+    query = (saved.stats or {}).get("query", {})
+    condensed = query.get("target") in ("closed", "maximal")
+    if condensed or query.keys() & {"top", "containing", "min_length"}:
+        raise InputError(
+            f"{path} holds a selection of the itemsets, but rules need them all. {_ADVICE}"
+        )
+    if options.query.significant and not saved.stats:
+        raise InputError(
+            f"--significant needs the number of distinct items, which only Parquet holds, not {path}."
+        )
+    total = saved.transactions or transactions or int(not saved.table.num_rows)
+    if not total:
+        raise InputError(
+            f"{path} does not say how many transactions there were. Add --transactions N, or save "
+            "the itemsets as .parquet, .csv or .jsonl."
+        )
+    if transactions not in (None, total):
+        raise InputError(f"{path} was mined from {total:,} transactions, not {transactions:,}.")
+    least, most = (value.as_py() or 0 for value in pc.min_max(saved.table["count"]).values())
+    if saved.table.num_rows and not 1 <= least <= most <= total <= MOST_TRANSACTIONS:
+        raise InputError(
+            f"{path} has counts from {least:,} to {most:,}, of {total:,} transactions."
+        )
+    return total
+
+
+def _code(path: str, table: pa.Table, transactions: int) -> tuple[Items, Itemsets]:
+    """Number the items as a search does, so that the rules come out in the same order."""
+    sizes = pc.list_value_length(table["items"]).to_numpy()
+    coded = pc.list_flatten(table["items"]).combine_chunks().dictionary_encode()
+    if coded.null_count or not sizes.all():
+        raise InputError(f"{path} has an empty itemset or a missing item.")
+    ids, labels = coded.indices.to_numpy(), coded.dictionary.to_pylist()
+    counts, offsets = table["count"].to_numpy().astype(np.int32), offsets_of(sizes, np.int32)
+    item_counts = np.zeros(len(labels), np.int32)
+    item_counts[ids[offsets[:-1][sizes == 1]]] = counts[sizes == 1]
+    order = item_order(labels, item_counts)
+    keys = np.sort(np.repeat(np.arange(sizes.size), sizes) << ITEM_BITS | np.argsort(order)[ids])
+    rows = Rows(offsets, (keys & (1 << ITEM_BITS) - 1).astype(np.int32))
+    items = Items([labels[at] for at in order], item_counts[order], transactions)
+    return items, Itemsets(rows, counts)

@@ -1,0 +1,166 @@
+"""What `mine()` returns."""
+
+import html
+import os
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
+from typing import Any
+
+import pyarrow as pa
+
+from parallel_arm.errors import InputError
+from parallel_arm.options import Options
+from parallel_arm.pipeline import Outcome
+from parallel_arm.recommend import check_basket, recommend
+from parallel_arm.rule_tables import best_first, counts_of
+from parallel_arm.rules.batch import Rules
+from parallel_arm.rules.measures import MEASURES
+from parallel_arm.ttree.itemsets import Itemsets
+from parallel_arm.writers.tables import Tables
+
+_SHOWN_RULES = 10
+_MLXTEND_MEASURES = (
+    "support confidence lift representativity leverage conviction zhangs_metric jaccard certainty "
+    "kulczynski"
+)
+
+
+class Result:
+    """Frequent itemsets and rules. Each table is built when it is first read."""
+
+    def __init__(
+        self,
+        stats: dict[str, Any],
+        itemsets: Callable[[], pa.Table],
+        rules: Callable[[], pa.Table],
+        labels: Callable[[], list[str]],
+    ) -> None:
+        self.stats = stats
+        """The run's record, as `--stats` writes it."""
+        self._itemsets, self._rules, self._labels = itemsets, rules, labels
+
+    @classmethod
+    def of(cls, outcome: Outcome, options: Options) -> "Result":
+        tables = Tables(outcome.items, options.query.rule_measures)
+
+        def itemsets() -> pa.Table:
+            return pa.concat_tables(map(tables.itemsets, outcome.itemsets or [Itemsets.join([])]))
+
+        def rules() -> pa.Table:
+            return pa.concat_tables(map(tables.rules, outcome.rules or [Rules.join([])]))
+
+        return cls.of_parts(outcome.stats, itemsets, rules, outcome.labels.strings, options)
+
+    @classmethod
+    def of_parts(
+        cls,
+        stats: dict[str, Any],
+        itemsets: Callable[[], pa.Table],
+        rules: Callable[[], pa.Table],
+        labels: Callable[[], list[str]],
+        options: Options,
+    ) -> "Result":
+        """Results that went to a file are read back from there."""
+
+        def source(path: str | None, in_memory: Callable[[], pa.Table]) -> Callable[[], pa.Table]:
+            return partial(_reload, os.path.abspath(path), in_memory) if path else in_memory
+
+        outputs = options.outputs
+        return cls(stats, source(outputs.itemsets, itemsets), source(outputs.rules, rules), labels)
+
+    @cached_property
+    def itemsets(self) -> pa.Table:
+        """The columns `items`, `count` and `support`."""
+        return self._itemsets()
+
+    @cached_property
+    def rules(self) -> pa.Table:
+        """The columns `antecedent`, `consequent`, the three counts, and the measures."""
+        return self._rules()
+
+    def recommend(
+        self, basket: Iterable[Any], top: int | None = None, sort_by: str = "confidence"
+    ) -> pa.Table:
+        """Return the items that the rules suggest for a basket, the best first.
+
+        Each `item` comes once, with its best rule, and none is in the basket already.
+        """
+        if isinstance(basket, str):
+            raise InputError(f"a basket is a list of items, such as [{basket!r}].")
+        items = [str(item).strip() for item in basket]
+        if self.stats["input"].get("fold_case"):
+            items = [item.casefold() for item in items]
+        check_basket(items, self._known)
+        return recommend(self.rules, items, self.stats["transactions"], sort_by, top)
+
+    def to_mlxtend(self) -> tuple[Any, Any]:
+        """Return pandas frames like those of mlxtend's `fpgrowth` and `association_rules`."""
+        import pandas as pd
+
+        def sets(column: pa.ChunkedArray) -> Any:
+            return pd.Series(list(map(frozenset, column.to_pylist())), dtype=object)
+
+        total = self.stats["transactions"]
+        support = self.itemsets["count"].to_numpy() / total
+        itemsets = pd.DataFrame({"support": support, "itemsets": sets(self.itemsets["items"])})
+        counts = counts_of(self.rules, total)
+        measures = MEASURES | {"zhangs_metric": MEASURES["zhang"]}
+        measures["representativity"] = lambda counts: counts.both / counts.both
+        rules = {
+            "antecedents": sets(self.rules["antecedent"]),
+            "consequents": sets(self.rules["consequent"]),
+            "antecedent support": counts.a / total,
+            "consequent support": counts.c / total,
+            **{name: measures[name](counts) for name in _MLXTEND_MEASURES.split()},
+        }
+        return itemsets, pd.DataFrame(rules)
+
+    def report(self, path: str | os.PathLike[str], sort_by: str = "lift") -> None:
+        """Write the rules as one HTML page, as `parallel-arm report` does."""
+        from parallel_arm.report import write_report
+
+        total = self.stats["transactions"]
+        write_report(self.rules, total, self.stats, "Association rules", sort_by, os.fspath(path))
+
+    @cached_property
+    def _known(self) -> dict[str, None]:
+        return dict.fromkeys(self._labels())
+
+    def __repr__(self) -> str:
+        stats = self.stats
+        return (
+            f"<Result: {stats['itemsets']:,} itemsets and {stats['rules']:,} rules from "
+            f"{stats['transactions']:,} transactions, at count {stats['min_count']:,}>"
+        )
+
+    def _repr_html_(self) -> str:
+        """Show the summary and the first few rules, or itemsets, in a notebook."""
+        table, title = self.itemsets.slice(0, _SHOWN_RULES), "The first itemsets"
+        if self.stats["rules"]:
+            measure = self.stats["query"].get("sort_by", "confidence")
+            order = best_first(self.rules, self.stats["transactions"], measure, _SHOWN_RULES)
+            table, title = self.rules.take(order), f"The best rules, by {measure}"
+
+        def row(tag: str, cells: Iterable[Any]) -> str:
+            return "".join(f"<{tag}>{html.escape(_cell(cell))}</{tag}>" for cell in cells)
+
+        rows = [row("th", table.column_names), *(row("td", r.values()) for r in table.to_pylist())]
+        return (
+            f"<p>{html.escape(repr(self)[9:-1])}. {title}:</p>"
+            f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'
+        )
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _reload(path: str, empty: Callable[[], pa.Table]) -> pa.Table:
+    from parallel_arm.saved import load
+
+    schema, table = empty().schema, load(path)
+    if not table.num_rows:
+        return schema.empty_table()
+    return table.cast(pa.schema(schema.field(name) for name in table.column_names))

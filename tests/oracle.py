@@ -1,0 +1,126 @@
+"""A brute-force miner, written from the definitions. It imports nothing from the package."""
+
+import math
+import random
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations
+
+
+def subsets(items, least=1):
+    items = sorted(items)
+    for size in range(least, len(items) + 1):
+        yield from map(frozenset, combinations(items, size))
+
+
+def frequent_sets(baskets, min_count, exclude=()):
+    counts = Counter(s for basket in baskets for s in subsets(set(basket) - set(exclude)))
+    return {itemset: count for itemset, count in counts.items() if count >= min_count}
+
+
+def itemsets(
+    baskets, min_count=1, target="all", min_length=1, max_length=99, containing=(), exclude=()
+):
+    frequent = frequent_sets(baskets, min_count, exclude)
+    items = {item for itemset in frequent for item in itemset}
+
+    def is_target(itemset, count):
+        above = [frequent.get(itemset | {item}) for item in items - itemset]
+        below = [frequent.get(itemset - {item}, len(baskets)) for item in itemset]
+        return {
+            "all": True,
+            "closed": count not in above,
+            "maximal": not any(above),
+            "generators": count not in below,
+        }[target]
+
+    return {
+        itemset: count
+        for itemset, count in frequent.items()
+        if is_target(itemset, count)
+        and min_length <= len(itemset) <= max_length
+        and set(containing) <= itemset
+    }
+
+
+def rules(
+    baskets, sets, confidence, max_consequent=99, antecedent=None, consequent=None, min_lift=0,
+    non_redundant=False,
+):  # fmt: skip
+    """Return (count, antecedent count, consequent count) by (antecedent, consequent)."""
+    count = frequent_sets(baskets, min(sets.values(), default=1))
+
+    def strength(left, right):
+        return Fraction(count[left | right], count[left])
+
+    found = {}
+    for itemset in sets:
+        for right in subsets(itemset):
+            left = itemset - right
+            if (
+                left
+                and len(right) <= max_consequent
+                and left <= set(antecedent or left)
+                and right <= set(consequent or right)
+                and strength(left, right) >= Fraction(confidence)
+                and strength(left, right) * len(baskets) >= Fraction(min_lift) * count[right]
+                and not (
+                    non_redundant
+                    and any(
+                        strength(part, right) >= strength(left, right)
+                        for part in subsets(left)
+                        if part != left
+                    )
+                )
+            ):
+                found[left, right] = (count[itemset], count[left], count[right])
+    return found
+
+
+def fisher_p(both, a, c, n):
+    ways = sum(math.comb(a, k) * math.comb(n - a, c - k) for k in range(both, min(a, c) + 1))
+    return Fraction(ways, math.comb(n, c))
+
+
+def random_baskets(rng: random.Random):
+    """Return baskets with the structure that trips miners: copies, implications, constants."""
+    items = [f"i{number}" for number in range(rng.randint(1, 9))]
+    shares = [rng.choice([0.15, 0.4, 0.6, 0.85, 1.0]) for _ in items]
+    implies = {rng.choice(items): rng.choice(items) for _ in range(rng.randint(0, 3))}
+    baskets = []
+    for _ in range(rng.choice([1, 2, 3, 8, 20, 70])):
+        basket = {item for item, share in zip(items, shares, strict=True) if rng.random() < share}
+        basket |= {implies[item] for item in basket if item in implies}
+        baskets += [rng.sample(sorted(basket), len(basket))] * rng.choice(
+            [1, 1, 1, 2, 40 * (rng.random() < 0.2) + 1]
+        )
+    return [*baskets, items[:1]]
+
+
+def random_query(rng: random.Random, baskets):
+    """Return the options for the itemsets, and those for the rules."""
+    items = sorted({item for basket in baskets for item in basket})
+
+    def some():
+        return rng.sample(items, rng.randint(1, min(len(items), 2)))
+
+    def maybe(**choices):
+        return {name: value for name, value in choices.items() if rng.random() < 0.22}
+
+    sets = maybe(
+        min_length=rng.randint(1, 3),
+        max_length=rng.randint(1, 5),
+        containing=some(),
+        exclude=some(),
+    )
+    sets["min_count"] = rng.randint(1, max(1, len(baskets) // rng.choice([1, 3, 10])))
+    sets["target"] = rng.choice(["all", "all", "closed", "maximal", "generators"])
+    if sets.get("min_length", 1) > sets.get("max_length", 99):
+        del sets["min_length"]
+    if set(sets.get("containing", ())) & set(sets.get("exclude", ())):
+        del sets["exclude"]
+    for_rules = maybe(
+        max_consequent=rng.randint(1, 2), antecedent=items[::2] + some(), consequent=some(),
+        min_lift=rng.choice(["1", "1.1"]), non_redundant=True,
+    )  # fmt: skip
+    return sets, {"confidence": rng.choice(["0", "0.5", "0.8", "1"]), **for_rules}

@@ -1,0 +1,153 @@
+"""What the tests share: running the program, and reading what it gives."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import oracle
+import pytest
+
+import parallel_arm
+
+ROOT = Path(__file__).parents[1]
+FIVE_ROWS = ROOT / "datasets" / "five-rows.dat"
+TIMEOUT = 150
+MPIEXEC = os.environ.get("PARALLEL_ARM_MPIEXEC") or shutil.which(
+    "mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+)
+
+
+def launcher(ranks):
+    if ranks > 1 and not MPIEXEC:
+        pytest.skip("there is no mpiexec; install the extra 'mpich'")
+    return [MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
+
+
+def command(*arguments, ranks=1):
+    return [*launcher(ranks), sys.executable, "-m", "parallel_arm", *map(str, arguments)]
+
+
+def execute(words, env=None, timeout=TIMEOUT, **options):
+    """Run a command. On a timeout, SIGTERM lets a launcher end its ranks."""
+    with subprocess.Popen(
+        words, env={**os.environ, **(env or {})}, text=True, errors="replace",
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options,
+    ) as process:  # fmt: skip
+        try:
+            out, err = process.communicate(timeout=timeout)
+        except subprocess.TimeoutExpired:
+            process.terminate()
+            raise
+    return subprocess.CompletedProcess(words, process.returncode, out, err)
+
+
+def run(*arguments, ranks=1, code=0, **options):
+    done = execute(command(*arguments, ranks=ranks), **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def refusal(*arguments, code=2, **options):
+    """Run the program, and return its one error message."""
+    done = run(*arguments, code=code, **options)
+    assert done.stderr.count("parallel-arm: error:") == 1, done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stderr
+
+
+def stats_of(folder, *arguments, **options):
+    run(*arguments, "--stats", folder / "stats.json", **options)
+    return json.loads((folder / "stats.json").read_text())
+
+
+def public_data(name):
+    if not os.environ.get("PARALLEL_ARM_DATA"):
+        pytest.skip("PARALLEL_ARM_DATA does not name the folder of public data sets")
+    return Path(os.environ["PARALLEL_ARM_DATA"], name)
+
+
+def baskets_of(text):
+    """Read `abc x2, d` as the baskets abc, abc and d."""
+    parts = [part.split(" x") for part in text.split(", ")]
+    return [list(letters) for letters, *times in parts for _ in range(int(*times or [1]))]
+
+
+def write_baskets(path, baskets):
+    path.write_text("".join(" ".join(map(str, basket)) + "\n" for basket in baskets))
+    return path
+
+
+def sets_of(table):
+    found = {frozenset(row["items"]): row["count"] for row in table.to_pylist()}
+    assert len(found) == table.num_rows
+    return found
+
+
+def rules_of(table):
+    found = {
+        (frozenset(row["antecedent"]), frozenset(row["consequent"])): (
+            row["count"], row["antecedent_count"], row["consequent_count"],
+        )
+        for row in table.to_pylist()
+    }  # fmt: skip
+    assert len(found) == table.num_rows
+    return found
+
+
+def spelled(result):
+    """Return a result of one-letter items as `{"ab": count}` and `{"a>b"}`."""
+
+    def word(items):
+        return "".join(sorted(items))
+
+    sets = {word(items): count for items, count in sets_of(result.itemsets).items()}
+    return sets, {f"{word(left)}>{word(right)}" for left, right in rules_of(result.rules)}
+
+
+def ways_to_run(ranks):
+    """Return every strategy, with its variants."""
+    ways = [{"strategy": name} for name in ("auto", "count", "data", "candidate")]
+    ways += [{"strategy": "candidate", "redistribute_at": j} for j in (2, 3, 4)]
+    sizes = [size for size in range(1, ranks + 1) if ranks % size == 0]
+    return ways + [{"strategy": "hybrid", "group_size": size} for size in sizes]
+
+
+def check_against_oracle(seed, comm=None):
+    """Mine a random case in every way. All must agree with the oracle, and on the order."""
+    rng = random.Random(seed)
+    baskets = oracle.random_baskets(rng)
+    for_sets, for_rules = oracle.random_query(rng, baskets)
+    sets = oracle.itemsets(baskets, **for_sets)
+    rules = oracle.rules(baskets, sets, **for_rules)
+    rank, ranks = (comm.rank, comm.size) if comm else (0, 1)
+    cuts = [0, *sorted(rng.randint(0, len(baskets)) for _ in range(ranks - 1)), len(baskets)]
+    share = baskets[cuts[rank] : cuts[rank + 1]]
+    mode = rng.choice(
+        [{}, {}, {"no_rules": True}, {"no_rules": True}, {"no_itemsets": True}, {"textbook": True}]
+    )
+
+    first = None
+    for way in ways_to_run(ranks):
+        context = (seed, for_sets, for_rules, mode, way)
+        result = parallel_arm.mine(share, comm=comm, **for_sets, **for_rules, **mode, **way)
+        if first is None:
+            first = result
+            if "no_itemsets" not in mode:
+                assert sets_of(result.itemsets) == sets, context
+                assert result.stats["itemsets"] == len(sets), context
+            if "no_rules" not in mode:
+                assert rules_of(result.rules) == rules, context
+        assert result.itemsets.equals(first.itemsets), context
+        assert result.rules.equals(first.rules), context
+
+    size = rng.choice([1, 3, 10, 50])
+    best = parallel_arm.mine(
+        share, comm=comm, top=size, **for_sets, **for_rules, **rng.choice(ways_to_run(ranks))
+    )
+    assert best.itemsets["count"].to_pylist() == sorted(sets.values(), reverse=True)[:size], seed
+    assert sets_of(best.itemsets).items() <= sets.items(), seed
+    assert rules_of(best.rules) == oracle.rules(baskets, sets_of(best.itemsets), **for_rules), seed
