@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+_PAGE = 4096
+
 
 def aligned(size: int, dtype: Any, zeroed: bool = False) -> Any:
     """Return an array that starts on a cache line, where vectors load fastest."""
@@ -62,3 +64,12 @@ class Buffer:
         if size > self._array.size:
             self._array = aligned(size + size // 4, self._array.dtype)
         return self._array[:size]
+
+    def take_apart(self, size: int, other: np.ndarray) -> Any:
+        """Return elements that start half a page from another array.
+
+        A CPU stalls a load behind a store to the same place in another page.
+        """
+        array = self.take(size + _PAGE // self._array.itemsize)
+        start = (other.ctypes.data + _PAGE // 2 - array.ctypes.data) % _PAGE // array.itemsize
+        return array[start : start + size]

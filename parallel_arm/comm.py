@@ -19,7 +19,7 @@ import numpy as np
 
 from parallel_arm.arrays import aligned
 from parallel_arm.errors import ArmError, InputError
-from parallel_arm.launcher import launched_ranks
+from parallel_arm.launcher import all_ranks_are_local, launched_ranks
 
 T = TypeVar("T")
 Array = TypeVar("Array", bound=np.ndarray)
@@ -282,6 +282,9 @@ def world() -> Comm:
     expected = launched_ranks()
     if expected == 1:
         return Comm()
+    if all_ranks_are_local():
+        # UCX spends 50 ms hooking into the allocator, for a cache that only networks use.
+        os.environ.setdefault("UCX_MEM_EVENTS", "no")
     try:
         import mpi4py
 

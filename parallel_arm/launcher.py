@@ -24,6 +24,11 @@ def launched_rank() -> int:
     return next((int(os.environ[n]) for n in names if os.environ.get(n, "").isdigit()), 0)
 
 
+def all_ranks_are_local() -> bool:
+    names = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+    return any(os.environ.get(name) == str(launched_ranks()) for name in names)
+
+
 def local_command(
     ranks: int, module: str, arguments: list[str]
 ) -> tuple[list[str], dict[str, str]]:

@@ -62,9 +62,11 @@ class Splitter:
         offsets = offsets[: self.report[t.RECORDS] + 1]
         return t.Tokens(tokens.cells.take(np.s_[: offsets[-1]]), offsets)
 
-    def rows(self, data: bytes, dialect: Dialect) -> list[list[str]]:
-        """Return the records of a small sample, as strings."""
+    def rows(self, data: bytes, dialect: Dialect, enough: int = 1 << 30) -> list[list[str]]:
+        """Return records as strings: those with `enough` cells in all, but at least 30."""
         cells, offsets = self.split(data, dialect.syntax(ragged=False))
+        offsets = offsets[: max(30, int(np.searchsorted(offsets, enough))) + 1]
+        cells = cells.take(np.s_[: offsets[-1]])
         t.trim(cells)
         labels = cells.strings()
         return [labels[start:end] for start, end in pairwise(offsets.tolist())]

@@ -20,7 +20,7 @@ from parallel_arm.readers.sources import Source
 from parallel_arm.readers.workbook import WorkbookStream
 
 _HEAD_BYTES = 1 << 16
-_SAMPLE_ROWS = 1000
+_SAMPLE_CELLS = 2000
 _PREAMBLE_LINE = re.compile(
     rb"(?:[ \t]*(?:\r\n|\r|\n))*(@ITEM=|@CONVERTED_FROM|sep=|[#%] )([^\r\n]*)(?:\r\n|\r|\n|\Z)"
 )
@@ -68,7 +68,7 @@ def plan_text(
             return like._replace(start=start, rename=rename)
     else:
         dialect = find_dialect(source, head, chosen, splitter)
-    rows = splitter.rows(head, dialect)[:_SAMPLE_ROWS]
+    rows = splitter.rows(head, dialect, _SAMPLE_CELLS)
     if not rows:
         splitter.check(stream, head, start)
         return TextPlan(dialect, start, b"", Plan("baskets"), rename, "")

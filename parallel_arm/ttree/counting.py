@@ -45,7 +45,8 @@ def count_level(
         masks = aligned(frontier.level * _TILE, np.int64)
         masks[:_TILE] = -1
         path = np.empty(frontier.level, np.int32)
-        _count_level(frontier, matrices, shape, allowed, masks, path, counts)
+        picked = np.empty(frontier.candidates(shape).max(), np.int32)
+        _count_level(frontier, matrices, shape, allowed, masks, path, picked, counts)
 
 
 @inline
@@ -63,18 +64,23 @@ def _row_at(view: View, groups: I32, group: int, position: int) -> int:
 
 @inline
 def count_members(
-    view: View, masks: I64, mask: int, groups: I32, group: int, first: int, last: int,
+    view: View, masks: I64, mask: int, groups: I32, group: int, picked: I32, size: int,
     counts: I32, at: int,
 ) -> None:  # fmt: skip
-    """Add the bits that members `first` to `last` share with a mask to `counts[at + member]`.
+    """Add the bits that each picked member shares with a mask to `counts[at + member]`.
 
     Four at a time share each load of the mask, and two share each sum across the lanes.
     """
-    words = view.words
-    while first + 2 < last:
-        a, b = _row_at(view, groups, group, first), _row_at(view, groups, group, first + 1)
-        c = _row_at(view, groups, group, first + 2)
-        d = _row_at(view, groups, group, min(first + 3, last - 1))
+    words, first = view.words, 0
+    while first + 2 < size:
+        i, j, k, m = (
+            picked[first],
+            picked[first + 1],
+            picked[first + 2],
+            picked[min(first + 3, size - 1)],
+        )
+        a, b = _row_at(view, groups, group, i), _row_at(view, groups, group, j)
+        c, d = _row_at(view, groups, group, k), _row_at(view, groups, group, m)
         in_a = in_b = in_c = in_d = zeros()
         for word in range(0, view.width, LANES):
             bits = load(masks, mask + word)
@@ -82,23 +88,25 @@ def count_members(
             in_b += ones(bits & load(words, b + word))
             in_c += ones(bits & load(words, c + word))
             in_d += ones(bits & load(words, d + word))
-        _add_two(counts, at + first, True, total(in_a + (in_b << 32)))
-        _add_two(counts, at + first + 2, first + 3 < last, total(in_c + (in_d << 32)))
+        _add_two(counts, at + i, at + j, total(in_a + (in_b << 32)))
+        _add_two(counts, at + k, at + m, total(in_c + (in_d << 32)))
         first += 4
-    if first < last:
-        a, b = _row_at(view, groups, group, first), _row_at(view, groups, group, last - 1)
+    if first < size:
+        i, j = picked[first], picked[size - 1]
+        a, b = _row_at(view, groups, group, i), _row_at(view, groups, group, j)
         in_a = in_b = zeros()
         for word in range(0, view.width, LANES):
             bits = load(masks, mask + word)
             in_a += ones(bits & load(words, a + word))
             in_b += ones(bits & load(words, b + word))
-        _add_two(counts, at + first, first + 1 < last, total(in_a + (in_b << 32)))
+        _add_two(counts, at + i, at + j, total(in_a + (in_b << 32)))
 
 
 @inline
-def _add_two(counts: I32, at: int, both: bool, halves: int) -> None:
-    counts[at] += halves & 0x7FFFFFFF
-    counts[at + both] += halves >> 32 if both else 0
+def _add_two(counts: I32, first: int, second: int, halves: int) -> None:
+    """Add the halves of a word to two counts, which are the same one if a member stood in twice."""
+    low, high = counts[first] + (halves & 0x7FFFFFFF), counts[second] + (halves >> 32)
+    counts[first], counts[second] = low, high
 
 
 @inline
@@ -121,6 +129,7 @@ def _count_level(
     allowed: U8,
     masks: I64,
     path: I32,
+    picked: I32,
     counts: I32,
 ) -> None:
     """Mask `d` is the AND of the rows `path[:d]`, and neighbouring nodes share most of them."""
@@ -144,17 +153,13 @@ def _count_level(
                 mask = (steps + 1) * _TILE
                 narrow(view, groups[member(group, position) + ROW], masks, mask - _TILE, mask)
 
-                size, first = candidates_of(groups, group, position, shape), 0
-                own = counts[at + position] if shape.guarded else 0
-                while first < size:
-                    last = first if allowed.size else size
-                    while last < size and allowed[at + last]:
-                        last += 1
-                    count_members(view, masks, mask, groups, group, first, last, counts, at)
-                    first = last + 1
+                size, wanted = candidates_of(groups, group, position, shape), 0
+                for other in range(size):
+                    picked[wanted] = other
+                    wanted += other != position and (allowed.size == 0 or allowed[at + other] != 0)
+                count_members(view, masks, mask, groups, group, picked, wanted, counts, at)
                 if looks_ahead(groups, group, position, shape):
-                    own += count_together(view, masks, mask, groups, group, position + 2)
-                if shape.guarded:
-                    counts[at + position] = own
+                    together = count_together(view, masks, mask, groups, group, position + 2)
+                    counts[at + position] += together
                 node, at = node + 1, at + size
         first_node, first_count = node, at

@@ -10,7 +10,7 @@ import numpy as np
 
 from parallel_arm.arrays import Buffer
 from parallel_arm.errors import LimitError
-from parallel_arm.jit import I32, I64, Callback, helper, kernel
+from parallel_arm.jit import I32, I64, Callback, helper, inline, kernel
 from parallel_arm.jit.machine import call, extract_bits, ones, shift_right
 from parallel_arm.ttree.counting import View, count_members, count_together, narrow
 from parallel_arm.ttree.entries import DEEPEST, TOO_DEEP
@@ -24,6 +24,7 @@ from parallel_arm.ttree.groups import (
     MEMBER,
     ROW,
     SIZE,
+    SUPPORT,
     TAIL,
     Shape,
     Survivors,
@@ -102,12 +103,38 @@ def _squeeze(view: View, arena: I64, mask: int, groups: I32, group: int, stride:
         groups[row] = position
 
 
+@inline
+def _find_survivors(
+    view: View, mask: int, group: int, own: int, shape: Shape, stack: _Stack
+) -> tuple[int, int]:
+    """Count a member's candidates. Return how many are frequent, and how many were counted.
+
+    A guard that is rarer than the member cannot show it not closed. It is not counted, and
+    survives with its old count as a bound.
+    """
+    groups, counts, (positions, supports) = stack.groups, stack.counts, stack.survivors
+    width, wanted, found = candidates_of(groups, group, own, shape), own, 0
+    for other in range(own):
+        positions[other], counts[other] = other, 0
+    needed = 0 if shape.maximal else groups[member(group, own) + SUPPORT]
+    counts[own] = 0
+    for other in range(own + 1, width):
+        bound = groups[member(group, other) + SUPPORT]
+        positions[wanted], counts[other] = other, bound if bound < needed else 0
+        wanted += bound >= needed
+    count_members(view, stack.arena, mask, groups, group, positions, wanted, counts, found)
+    for other in range(width):
+        positions[found], supports[found] = other, counts[other]
+        found += counts[other] >= shape.min_count
+    return found, wanted
+
+
 @kernel
 def _finish(
     frontier: Frontier, matrices: Matrices, shape: Shape, stack: _Stack, out: I64, flush: Callback
 ) -> int:
     """Return 0 if the tree is too deep to store."""
-    frames, groups, arena, counts, survivors, candidates = stack
+    frames, groups, arena, _, survivors, candidates = stack
     node = copied = size = 0
     while True:
         hole = frontier.hole[node] if node < frontier.group.size else frontier.entries.size
@@ -161,13 +188,8 @@ def _finish(
             top = mask + stride
             top += groups[group + SIZE] * stride if top == start else 0
             narrow(view, groups[member(group, own) + ROW], arena, mask, top)
-            width, found = candidates_of(groups, group, own, shape), 0
-            count_members(view, arena, top, groups, group, found, width, counts, found)
-            candidates[groups[group + DEPTH] + 2] += width
-            for other in range(width):
-                survivors.positions[found], survivors.counts[found] = other, counts[other]
-                found += (counts[other] >= shape.min_count) & (other != own)
-                counts[other] = 0
+            found, counted = _find_survivors(view, top, group, own, shape, stack)
+            candidates[groups[group + DEPTH] + 2] += counted
             child = member(group, groups[group + SIZE])
             size = sift(groups, group, own, survivors, found, shape, groups, child, out, size)
             if groups[child + FIRST_OPEN] == groups[child + TAIL]:

@@ -8,6 +8,8 @@ from parallel_arm.arrays import Buffer
 from parallel_arm.jit import I32, I64, U8, inline, kernel
 from parallel_arm.transactions import Rows
 
+_ROWS_AT_A_TIME = 1 << 13
+
 
 class Occurrences(NamedTuple):
     """Branch `a` has `spans[starts[a]:starts[a + 1]]`. A span is a row's part of `items`."""
@@ -25,26 +27,29 @@ def span_bounds(span: int) -> tuple[int, int]:
 class Inverter:
     """Finds the occurrences of the wanted branches.
 
-    A span is the items before the branch's own, or with `whole`, all of the row.
+    A span is the items before the branch's own, or with `whole`, all of the row. Every row
+    must have two items or more.
     """
 
     def __init__(self, wanted: U8, whole: bool) -> None:
         self._wanted, self._whole = wanted, whole
-        self._spans = Buffer(np.int64)
+        self._spans, self._active = Buffer(np.int64), np.empty(_ROWS_AT_A_TIME, np.int64)
 
     def __call__(self, rows: Rows) -> Occurrences:
         """Return a block's occurrences, which are valid until the next call."""
         starts = np.zeros(self._wanted.size + 2, np.int32)
         found = Occurrences(starts, self._spans.take(rows.items.size + 1), rows.items)
-        _invert(rows, self._wanted, self._whole, found)
+        _invert(rows, self._wanted, self._whole, self._active, found)
         return found
 
 
 @kernel
-def _invert(rows: Rows, wanted: U8, whole: bool, found: Occurrences) -> None:
+def _invert(rows: Rows, wanted: U8, whole: bool, active: I64, found: Occurrences) -> None:
     starts = found.starts
     for item in rows.items:
         starts[item + 1] += 1
+    for row in range(0 if whole else rows.offsets.size - 1):
+        starts[rows.items[rows.offsets[row]] + 1] -= 1
     # Each cursor runs from its branch's start to the next one's. Unwanted ones stand still, on
     # the spare span at the end, which spares the loop below a branch.
     size = 0
@@ -52,12 +57,22 @@ def _invert(rows: Rows, wanted: U8, whole: bool, found: Occurrences) -> None:
         count = starts[item + 1]
         starts[item + 1] = size if wanted[item] else found.spans.size - 1
         size += count if wanted[item] else 0
-    for row in range(rows.offsets.size - 1):
-        start, end = rows.offsets[row], rows.offsets[row + 1]
-        for at in range(start, end):
-            item = rows.items[at]
-            found.spans[starts[item + 1]] = start << 32 | (end if whole else at)
-            starts[item + 1] += wanted[item]
+    # Going position by position sorts a branch's spans by length, so loops over them predict well.
+    for first in range(0, rows.offsets.size - 1, active.size):
+        size = min(active.size, rows.offsets.size - 1 - first)
+        for row in range(size):
+            active[row] = rows.offsets[first + row] << 32 | rows.offsets[first + row + 1]
+        position = 0 if whole else 1
+        while size:
+            longer = 0
+            for row in range(size):
+                start, end = span_bounds(active[row])
+                item = rows.items[start + position]
+                found.spans[starts[item + 1]] = start << 32 | (end if whole else start + position)
+                starts[item + 1] += wanted[item]
+                active[longer] = active[row]
+                longer += start + position + 1 < end
+            size, position = longer, position + 1
     for item in range(wanted.size):
         if not wanted[item]:
             starts[item + 1] = starts[item]

@@ -117,6 +117,8 @@ def _add_columns(
                 bit <<= 1
             to = matrices.starts[branch] + (column >> 6)
             for row in range(first, last):
-                matrices.words[to] |= stage[members.items[row]]
+                # Reading a page before its first write would cost a second fault.
+                earlier = matrices.words[to] if column & 63 else 0
+                matrices.words[to] = earlier | stage[members.items[row]]
                 to += stride
             index, filled[branch] = index + size, column + size

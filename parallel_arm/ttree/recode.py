@@ -37,7 +37,7 @@ def recode(blocks: Iterable[Rows], codes: I32, where: RowFilter, store: RowStore
     for rows in blocks:
         coded = Rows(offsets.take(rows.offsets.size), loose.take(rows.items.size + PADDING))
         coded = coded._replace(offsets=coded.offsets[: _translate(rows, codes, where, coded) + 1])
-        ordered = items.take(coded.offsets[-1])
+        ordered = items.take_apart(coded.offsets[-1], coded.items)
         if coded.height:
             pairs.append(_sort_rows(coded, ordered))
             store.append(Rows(coded.offsets, ordered), bound)

@@ -19,6 +19,7 @@ from parallel_arm.ttree.entries import DEEPEST, FLAG, count_of, depth_of, item_o
 OPENING, BEFORE_COUNT, BEFORE_SUPPORT, CLOSING = range(4)
 
 _FLUSH_BYTES = 1 << 19
+_HEAD_ITEMS, _HEAD_BYTES = 6, 256
 _TAIL_BYTES = 4 * 16 + 2 * LONGEST_NUMBER + 2 * PADDING
 
 
@@ -50,13 +51,19 @@ class Style(NamedTuple):
 
 
 class _Desk(NamedTuple):
-    """`line` is built leftwards from `edge`. The stacks are by depth, and by chosen extension."""
+    """`line` is built leftwards from `edge`. The stacks are by depth, and by chosen extension.
+
+    `heads` has a slot for each subset of the first few optional items: the opening of a line and
+    their labels. These items change rarely, so most lines are a head and `line`, copied.
+    """
 
     line: U8
     edge: int
     nodes: I32
     optional: I32
     choices: I32
+    heads: U8
+    head_sizes: I32
     out: U8
 
 
@@ -72,7 +79,9 @@ class Speller:
             np.zeros(3 * (DEEPEST + 2), np.int32),
             np.empty(items, np.int32),
             np.empty(3 * items, np.int32),
-            np.empty(flush_bytes + edge + _TAIL_BYTES, np.uint8),
+            np.resize(style.punctuation.text[:16], (_HEAD_BYTES << _HEAD_ITEMS) + PADDING),
+            np.full(1 << _HEAD_ITEMS, style.punctuation.ends[OPENING], np.int32),
+            np.empty(flush_bytes + edge + _TAIL_BYTES + (2 * _HEAD_BYTES << _HEAD_ITEMS), np.uint8),
         )
         self._desk.nodes[0] = edge
 
@@ -118,13 +127,29 @@ def _put_tail(line: U8, to: int, count: int, style: Style) -> int:
 
 
 @inline
-def _copy_line(desk: _Desk, left: int, right: int, style: Style, size: int) -> int:
-    copy_16(desk.out, size, style.punctuation.text, 0)
-    size += style.punctuation.ends[OPENING]
-    copy_64(desk.out, size, desk.line, left)
-    for step in range(64, right - left, 64):
-        copy_64(desk.out, size + step, desk.line, left + step)
-    return size + right - left
+def _copy(target: U8, to: int, source: U8, start: int, end: int) -> int:
+    copy_64(target, to, source, start)
+    for step in range(64, end - start, 64):
+        copy_64(target, to + step, source, start + step)
+    return to + end - start
+
+
+@inline
+def _extend_heads(desk: _Desk, labels: Spans, ready: int, wanted: int) -> int:
+    """Fill in the heads for up to `wanted` optional items, as far as they fit their slots."""
+    heads, sizes = desk.heads, desk.head_sizes
+    while ready < wanted:
+        start, end = labels.starts[desk.optional[ready]], labels.ends[desk.optional[ready]]
+        if sizes[(1 << ready) - 1] + end - start > _HEAD_BYTES - PADDING:
+            break
+        for old in range(1 << ready):
+            new = old + (1 << ready)
+            to = _copy(
+                heads, new * _HEAD_BYTES, heads, old * _HEAD_BYTES, old * _HEAD_BYTES + sizes[old]
+            )
+            sizes[new] = put_bytes(heads, to, labels.text, start, end) - new * _HEAD_BYTES
+        ready += 1
+    return ready
 
 
 @inline
@@ -154,21 +179,19 @@ def _spell(piece: I64, window: _Window, style: Style, desk: _Desk, flush: Callba
     """At each node, walk the subsets of the optional items: after item `j`, any before `j`."""
     lengths, skip, take, flush_bytes = window
     choices, tail = desk.choices, desk.edge - style.separator_size
-    at = size = 0
+    at = size = ready = 0
     while at < piece.size and take:
         packed = piece[at]
-        at = _enter(piece, at, style.labels, desk)
+        state = 3 * depth_of(packed) + 3
+        at, ready = _enter(piece, at, style.labels, desk), min(ready, desk.nodes[state - 1])
         if not packed & FLAG:
             continue
-        state = 3 * depth_of(packed) + 3
-        left, length, limit = (
-            desk.nodes[state] + 0,
-            desk.nodes[state + 1] + 0,
-            desk.nodes[state + 2] + 0,
-        )
+        left, length = desk.nodes[state] + 0, desk.nodes[state + 1] + 0
+        limit = desk.nodes[state + 2] + 0
+        ready = _extend_heads(desk, style.labels, ready, min(limit, _HEAD_ITEMS))
         right = chosen = 0
         while take:
-            lines = itemsets_at(length, limit, lengths) if skip else 1
+            lines, first = itemsets_at(length, limit, lengths) if skip else 1, 0
             if skip >= lines:
                 skip, limit = skip - lines, 0
             elif length >= lengths.least and skip:
@@ -176,11 +199,20 @@ def _spell(piece: I64, window: _Window, style: Style, desk: _Desk, flush: Callba
             elif lengths.least <= length <= lengths.most:
                 if right == 0:  # the tail covers the separator of the label furthest right
                     right = _put_tail(desk.line, tail, count_of(packed), style)
-                size, take = _copy_line(desk, left, right, style, size), take - 1
+                # The first lines below this one differ from it only in their heads.
+                first = (
+                    min(limit, ready, lengths.most - length) if right - left <= _HEAD_BYTES else 0
+                )
+                lines = min(1 << first, take)
+                for head in range(lines):
+                    start = head * _HEAD_BYTES
+                    size = _copy(desk.out, size, desk.heads, start, start + desk.head_sizes[head])
+                    size = _copy(desk.out, size, desk.line, left, right)
+                take -= lines
                 if size >= flush_bytes:
                     call(flush, size)
                     size = 0
-            choice = max(0, lengths.least - length - 1)
+            choice = max(first, lengths.least - length - 1)
             limit = limit if length < lengths.most else 0
             while choice >= limit and chosen:
                 chosen, length = chosen - 3, length - 1
