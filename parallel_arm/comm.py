@@ -54,7 +54,8 @@ class Comm:
         """The group that this one was split from, or itself."""
         self._failure: BaseException | None = None
         self._chunk = int(os.environ.get("PARALLEL_ARM_MESSAGE_BYTES", 1 << 30))
-        self._crowded = True
+        self.crowded = self.size > 1
+        """Whether any node has more ranks than cores."""
         if self.size > 1:
             # A private copy keeps our messages apart from the caller's.
             self._mpi, request = mpi_comm.Idup()
@@ -72,7 +73,7 @@ class Comm:
         neighbours = [cores for name, cores in places if name == node]
         self.node_ranks = len(neighbours)
         # All ranks must agree on this, as blocking and non-blocking collectives do not match.
-        self._crowded = self.sum(self.node_ranks > len(set().union(*neighbours))) > 0
+        self.crowded = self.sum(self.node_ranks > len(set().union(*neighbours))) > 0
 
     def close(self) -> None:
         """Release the communicator."""
@@ -145,7 +146,7 @@ class Comm:
             if self.size > 1:
                 operation = _mpi().MAX if largest else _mpi().SUM
                 for chunk in self._chunks(values):
-                    if self._crowded:
+                    if self.crowded:
                         self._wait([self._mpi.Iallreduce(_mpi().IN_PLACE, chunk, operation)])
                     else:
                         self._mpi.Allreduce(_mpi().IN_PLACE, chunk, operation)
@@ -265,7 +266,7 @@ class Comm:
 
     def _wait(self, requests: list[Any], idle: bool = False) -> None:
         """Wait for requests. MPI would spin, and take the core from a rank that has work."""
-        if not (idle or self._crowded):
+        if not (idle or self.crowded):
             _mpi().Request.Waitall(requests)
             return
         began = time.perf_counter()
@@ -273,7 +274,7 @@ class Comm:
             waited = time.perf_counter() - began
             if waited > _SPIN_SECONDS:
                 time.sleep(min(waited / 50, 0.005))
-            elif self._crowded:
+            elif self.crowded:
                 os.sched_yield()
 
 

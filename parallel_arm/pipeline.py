@@ -183,6 +183,7 @@ class Run(contextlib.ExitStack):
             "rules": rules.count if rules else 0,
             **({"tests": rules.tests} if rules and rules.tests is not None else {}),
             "ranks": site.comm.size,
+            "ranks_share_cores": site.comm.crowded,
             "memory_bytes": site.budget.limit,
             "spilled_bytes": site.comm.sum(site.shelf.spilled_bytes),
             **found.record,

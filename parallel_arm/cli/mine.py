@@ -113,9 +113,7 @@ def prepare(arguments: list[str]) -> Action:
         parsed.no_rules = True
     parsed.no_itemsets = not (parsed.itemsets or parsed.no_rules)
     options = options_of(parsed, "inputs", "F", "S", "C", "show", "verbose")
-    if not inputs and (
-        options.outputs != Outputs() or options.reading != Reading() or parsed.checkpoint
-    ):
+    if not inputs and (options.outputs != Outputs() or options.reading != Reading()):
         raise InputError(
             "no input was given. The demo takes no options that name files or columns."
         )

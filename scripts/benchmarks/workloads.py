@@ -1,0 +1,70 @@
+"""The benchmark's workloads, and their data."""
+
+import gzip
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Workload(NamedTuple):
+    group: str
+    data: str
+    count: int
+    target: str = "all"
+    """Or closed, maximal, or rules: those of 80% with one consequent."""
+    to_file: bool = False
+    """Otherwise every line is still spelled, and written to /dev/null."""
+    seed: int = 1
+
+
+WORKLOADS = [
+    Workload("paper", "T10.I2.D2016K", 2016, to_file=True),
+    Workload("paper", "T15.I4.D1456K", 1456, to_file=True),
+    Workload("paper", "T20.I6.D1140K", 1140, to_file=True),
+    Workload("deep", "T20.I6.D1140K", 300),
+    Workload("deep", "T40.I10.D100K", 200),
+    Workload("dense", "chess", 639),
+    Workload("dense", "connect", 27023),
+    Workload("dense", "mushroom", 41),
+    Workload("dense", "accidents-head", 500),
+    Workload("long-tail", "retail", 3),
+    Workload("long-tail", "BMS-WebView-2", 5),
+    Workload("small", "retail", 88),
+    Workload("small", "chess", 2237),
+    Workload("rules", "T20.I6.D1140K", 1140, "rules", to_file=True),
+    Workload("rules", "chess", 1598, "rules", to_file=True),
+    Workload("closed", "connect", 6756, "closed"),
+    Workload("closed", "chess", 799, "closed", to_file=True),
+    Workload("closed", "accidents-head", 500, "closed"),
+    Workload("maximal", "connect", 6756, "maximal"),
+    Workload("maximal", "chess", 799, "maximal"),
+    Workload("maximal", "accidents-head", 500, "maximal"),
+    # Other shapes, seeds and thresholds, which no setting was chosen on.
+    Workload("other", "T10.I4.D500K", 250, to_file=True, seed=7),
+    Workload("other", "T10.I4.D500K", 250, "rules", to_file=True, seed=7),
+    Workload("other", "T25.I10.D500K", 1250, to_file=True, seed=8),
+    Workload("other", "T25.I10.D500K", 2500, "rules", to_file=True, seed=8),
+    Workload("other", "T15.I4.D1456K", 7280, to_file=True, seed=9),
+    Workload("other", "chess", 560),
+    Workload("other", "accidents-head", 400),
+    Workload("other", "online-retail", 45),
+    Workload("other", "connect", 3378, "closed"),
+    Workload("other", "accidents-head", 300, "maximal"),
+]
+
+
+def data_file(name: str, seed: int, folder: Path) -> Path | None:
+    """Generate or unpack a data set. Return None for a public one that is not at hand."""
+    path = folder / f"{name}-{seed}.dat"
+    packed = Path(os.environ.get("PARALLEL_ARM_DATA", ""), "fimi", f"{name}.dat.gz")
+    if not path.exists():
+        if ".D" in name:
+            command = [sys.executable, "-m", "parallel_arm", "generate", name, str(path)]
+            subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
+        elif packed.exists():
+            with gzip.open(packed) as source, path.open("wb") as target:
+                shutil.copyfileobj(source, target)
+    return path if path.exists() else None

@@ -1,0 +1,16 @@
+# Sourced by the scripts beside it: `use_environment EXTRAS` installs the package into .venv with
+# those extras, unless it is there already, and puts .venv first on the PATH.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+use_environment() {
+    local stamp="$root/.venv/installed-$1"
+    if ! cmp -s "$root/pyproject.toml" "$stamp"; then
+        echo "Installing parallel-arm[$1] into $root/.venv" >&2
+        [ -x "$root/.venv/bin/python" ] || "${PYTHON:-python3}" -m venv "$root/.venv"
+        "$root/.venv/bin/python" -m pip install --quiet --editable "$root[$1]" >&2
+        cp "$root/pyproject.toml" "$stamp"
+    fi
+    export PATH="$root/.venv/bin:$PATH"
+    python -m compileall -q "$root/parallel_arm" || true
+}
