@@ -253,8 +253,9 @@ class Comm:
         return [values[at : at + step] for at in range(0, values.size, step)]  # type: ignore[misc]
 
     def _exchange(self, outgoing: Sequence[Array]) -> list[Array]:
-        sizes = np.array([array.size for array in outgoing], np.int64)
-        self._wait([self._mpi.Ialltoall(_mpi().IN_PLACE, sizes)])
+        own_sizes = np.array([array.size for array in outgoing], np.int64)
+        sizes = np.empty_like(own_sizes)
+        self._wait([self._mpi.Ialltoall(own_sizes, sizes)])
         incoming, requests = list(outgoing), []
         for step in range(1, self.size):
             source, target = (self.rank - step) % self.size, (self.rank + step) % self.size
@@ -272,10 +273,8 @@ class Comm:
         began = time.perf_counter()
         while not _mpi().Request.Testall(requests):
             waited = time.perf_counter() - began
-            if waited > _SPIN_SECONDS:
+            if self.crowded or waited > _SPIN_SECONDS:
                 time.sleep(min(waited / 50, 0.005))
-            elif self.crowded:
-                os.sched_yield()
 
 
 def world() -> Comm:

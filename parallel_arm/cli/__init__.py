@@ -25,4 +25,6 @@ def run() -> None:
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in (*COMMANDS, "mine") else "mine"
     code = session.main(import_module(f"parallel_arm.cli.{name}"), arguments)
-    os._exit(code)  # unloading the libraries would take longer than a small run
+    if "mpi4py.MPI" in sys.modules:
+        sys.exit(code)  # MPICH takes leave of its launcher in an exit handler
+    os._exit(code)  # which spares a short run the unloading of its libraries
