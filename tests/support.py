@@ -6,6 +6,7 @@ import random
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import oracle
@@ -151,3 +152,37 @@ def check_against_oracle(seed, comm=None):
     assert best.itemsets["count"].to_pylist() == sorted(sets.values(), reverse=True)[:size], seed
     assert sets_of(best.itemsets).items() <= sets.items(), seed
     assert rules_of(best.rules) == oracle.rules(baskets, sets_of(best.itemsets), **for_rules), seed
+
+
+def shrink_units(monkeypatch):
+    """Make every unit of work so small that tiny inputs cross all the boundaries between units."""
+    for name, value in {
+        "forest.PIECE_ENTRIES": 3,
+        "top.PIECE_ENTRIES": 3,
+        "transactions.BLOCK_ITEMS": 20,
+        "strategies.batches._LEAST_WORK": 1,
+        "strategies.batches._BATCHES": 3,
+        "strategies.batches._BYTES_A_CANDIDATE": 1 << 21,
+        "strategies.dealing.LEAST_WORK": 1,
+        "strategies.dealing.TASKS_A_RANK": 4,
+        "pipeline._SMALL_OUTPUT": 1,
+        "pipeline._SLICE_LINES": 7,
+        "rule_phase._SMALL_JOB": 1,
+        "rule_phase._SLICE": 200,
+    }.items():
+        monkeypatch.setattr(f"parallel_arm.{name}", value)
+
+
+def dense_file(path, items=46):
+    """Write baskets that take a second or two to mine at count 150, and give a small result."""
+    rng = random.Random(0)
+    return write_baskets(
+        path, [[i for i in range(items) if rng.random() < 0.6] for _ in range(9000)]
+    )
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)

@@ -30,7 +30,8 @@ def overview(outcome: Outcome, query: Query, with_size: bool) -> Iterator[str]:
                 f"{total:,} records, {data['items']:,} columns, {data['elements']:,} elements, density {density:.2%}",
             )
         )
-    thresholds = f"count {stats['min_count']:,} (support {percent(stats['min_count'] / total)})"
+    support = query.support if query.support and not query.top else stats["min_count"] / total
+    thresholds = f"count {stats['min_count']:,} (support {percent(support)})"
     rows.append(
         (
             "Thresholds",

@@ -20,7 +20,7 @@ Pass = Callable[[Job, Level, Matrices], Frontier]
 """A strategy's way to count a level, given this rank's matrices, and to grow the next."""
 
 _BATCHES = 48
-_LEAST_WORK = 1e7
+_LEAST_WORK = 5e7
 _BYTES_A_CANDIDATE = 64
 
 
@@ -106,7 +106,7 @@ def path_to(task: Task, frontier: Frontier) -> I64:
 def matrix_load(job: Job, branch_bytes: I64) -> F64:
     """Return each branch's share of the bit matrices that may be in use at once."""
     job.site.budget.require(int(branch_bytes.max(initial=0)), "the largest branch", share=0.2)
-    return branch_bytes / job.site.budget.block(16 * MB)
+    return branch_bytes / job.site.budget.block(48 * MB)
 
 
 def largest_matrices(job: Job, projection: Projection) -> I64:
@@ -135,7 +135,7 @@ def mine_by_levels(job: Job, frontier: Frontier, projection: Projection, step: P
 
 def parts_of(job: Job, frontier: Frontier) -> list[Frontier]:
     """Cut a frontier so that each part's counters, and what grows from them, fit the budget."""
-    limit = job.site.budget.block(64 * MB) // _BYTES_A_CANDIDATE
+    limit = job.site.budget.block(16 * MB) // _BYTES_A_CANDIDATE
     sizes = frontier.candidates(job.shape)
     if job.textbook or int(sizes.sum()) <= limit:
         return [frontier]
@@ -147,7 +147,7 @@ def _plan(job: Job, frontier: Frontier, branch_bytes: I64) -> list[Task]:
     if job.textbook:  # the subset test looks into every branch
         job.site.budget.require(int(branch_bytes.sum()), "--textbook")
         return [planner.whole(0, job.branches)] if job.pending.any() else []
-    work = max(float(planner.work.sum()) / _BATCHES, _LEAST_WORK)
+    work = max(float(planner.work.sum()) / _BATCHES, _LEAST_WORK * job.comm.size)
     return planner.tasks(work, matrix_load(job, branch_bytes))
 
 

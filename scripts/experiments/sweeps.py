@@ -2,8 +2,13 @@
 
 import hashlib
 import json
+import os
+import subprocess
+import sys
+import tempfile
 from collections import defaultdict
 from pathlib import Path
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 from experiments.launchers import Failure, Mpiexec
@@ -73,7 +78,9 @@ def run_sweep(
         if len(same) == 1:  # nothing to compare with yet, so mine the data in another way
             other = "candidate" if same[0].strategy == "count" else "count"
             digests.add(
-                _run(same[0]._replace(strategy=other), 0, folder, launcher)["itemsets_sha256"]
+                _run(same[0]._replace(strategy=other), 0, folder, launcher, timed=False)[
+                    "itemsets_sha256"
+                ]
             )
         if len(digests) > 1:
             raise Failure(f"the runs on {data_set} found different itemsets; see {folder / 'runs'}")
@@ -81,7 +88,13 @@ def run_sweep(
     return {point: runs[point] for point in points}
 
 
-def _run(point: Point, repeat: int, folder: Path, launcher: Mpiexec) -> Stats:
+def steps_of(stats: Stats) -> list[list[dict[str, Any]]]:
+    """Return each rank's account of each pass and phase, without start-up."""
+    phases = [phase for phase in stats["phases"] if phase["name"] != "setup"]
+    return [step["per_rank"] for step in stats["passes"] + phases]
+
+
+def _run(point: Point, repeat: int, folder: Path, launcher: Mpiexec, timed: bool = True) -> Stats:
     name = "-".join(map(str, (*point, repeat))).replace("%", "pc").replace("/", "over")
     record, log, itemsets = (folder / "runs" / f"{name}.{kind}" for kind in ("json", "log", "txt"))
     if not record.exists():
@@ -91,12 +104,46 @@ def _run(point: Point, repeat: int, folder: Path, launcher: Mpiexec) -> Stats:
             launcher.run(point.ranks, ["generate", point.data_set, str(data)], log)
         print(f"Running {point.data_set}, {point.strategy} on {point.ranks} rank(s)", flush=True)
         draft = record.with_suffix(".draft")
-        options = ["--support", point.support, "--strategy", point.strategy]
-        outputs = ["--itemsets", str(itemsets), "--stats", str(draft)]
-        launcher.run(point.ranks, [str(data), *options, *outputs], log)
+        launcher.run(point.ranks, _arguments(point, data, str(itemsets), draft), log)
+        stats = json.loads(draft.read_text())
         with itemsets.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        draft.write_text(json.dumps(json.loads(draft.read_text()) | {"itemsets_sha256": digest}))
+            stats["itemsets_sha256"] = hashlib.file_digest(file, "sha256").hexdigest()
+        if timed and stats["ranks_share_cores"] and type(launcher) is Mpiexec:
+            stats["crowding"] = _crowding(point, folder / "data")
+        draft.write_text(json.dumps(stats))
         draft.rename(record)
         itemsets.unlink()
     return dict(json.loads(record.read_text()))
+
+
+def _arguments(point: Point, data: Path, itemsets: str, stats: Path) -> list[str]:
+    options = ["--support", point.support, "--strategy", point.strategy]
+    return [str(data), *options, "--itemsets", itemsets, "--stats", str(stats)]
+
+
+def _crowding(point: Point, folder: Path) -> float:
+    """Measure how much more CPU time the same work takes when that many processes share cores.
+
+    They evict each other from the caches. So mine one rank's rows alone, and then in as many
+    unconnected processes at once as there were ranks.
+    """
+    program = [sys.executable, "-m", "parallel_arm"]
+    share = point._replace(rows=max(1, point.rows // point.ranks))
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        data = Path(name, "share.dat")
+        subprocess.run(
+            [*program, "generate", share.data_set, data], check=True, capture_output=True
+        )
+
+        def cpu_seconds(copies: int) -> float:
+            records = [Path(name, f"{copy}.json") for copy in range(copies)]
+            commands = [program + _arguments(share, data, os.devnull, record) for record in records]
+            for process in [
+                subprocess.Popen(c, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                for c in commands
+            ]:
+                process.wait()
+            runs = [json.loads(record.read_text()) for record in records]
+            return fmean(sum(step[0]["cpu_seconds"] for step in steps_of(run)) for run in runs)
+
+        return cpu_seconds(point.ranks) / median(cpu_seconds(1) for _ in range(3))

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean, median
 from typing import Any, NamedTuple
 
-from experiments.sweeps import Point, Stats
+from experiments.sweeps import Point, Stats, steps_of
 
 Row = dict[str, Any]
 
@@ -26,12 +26,6 @@ class Split(NamedTuple):
     waiting: float
 
 
-def steps_of(stats: Stats) -> list[list[dict[str, Any]]]:
-    """Return each rank's account of each pass and phase, without start-up."""
-    phases = [phase for phase in stats["phases"] if phase["name"] != "setup"]
-    return [step["per_rank"] for step in stats["passes"] + phases]
-
-
 def measured(stats: Stats) -> Split:
     steps = steps_of(stats)
     kinds = ("compute_seconds", "communication_seconds", "wait_seconds")
@@ -43,13 +37,13 @@ def modelled(stats: Stats, network: Network) -> Split:
 
     A step then lasts as long as its slowest rank computes, plus its traffic. A collective is two
     trees of messages, the roll call and the data, and every byte is charged twice, as in an
-    Allreduce.
+    Allreduce. CPU time is divided by what the crowding of the cores alone was seen to cost.
     """
     hops = 2 * math.ceil(math.log2(stats["ranks"]))
     compute = communication = slowest = 0.0
     for step in steps_of(stats):
-        compute += fmean(rank["cpu_seconds"] for rank in step)
-        slowest += max(rank["cpu_seconds"] for rank in step)
+        compute += fmean(rank["cpu_seconds"] for rank in step) / stats.get("crowding", 1)
+        slowest += max(rank["cpu_seconds"] for rank in step) / stats.get("crowding", 1)
         communication += max(rank["collectives"] for rank in step) * hops * network.latency
         communication += max(rank["bytes_sent"] for rank in step) * 2 / network.bandwidth
     return Split(compute, communication, slowest - compute)
@@ -69,6 +63,7 @@ def summarise(experiment: str, runs: dict[Point, list[Stats]], network: Network)
             "least_seconds": min(map(sum, splits)),
             "most_seconds": max(map(sum, splits)),
             "modelled_seconds": median(sum(modelled(stats, network)) for stats in records),
+            "crowding": median(stats.get("crowding", 1) for stats in records),
             "bytes_sent": sum(rank["bytes_sent"] for step in steps_of(records[0]) for rank in step),
             "peak_rss_bytes": max(max(stats["peak_rss_bytes"]) for stats in records),
             "itemsets": records[0]["itemsets"],

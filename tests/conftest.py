@@ -1,0 +1,31 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+import support
+
+
+def pytest_sessionstart(session):
+    if not session.config.getoption("only_mpi"):
+        support.run("compile", timeout=600)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A failure on one rank would leave the others waiting, so note it and end the job."""
+    report = yield
+    if report.failed and "PARALLEL_ARM_TEST_FAILURES" in os.environ:
+        world = sys.modules["mpi4py.MPI"].COMM_WORLD
+        folder = Path(os.environ["PARALLEL_ARM_TEST_FAILURES"])
+        (folder / f"rank-{world.rank}.failure").write_text(report.longreprtext)
+        world.Abort(1)
+    return report
+
+
+@pytest.fixture(scope="session")
+def quest(tmp_path_factory):
+    """Return a file of 20,000 synthetic baskets."""
+    path = tmp_path_factory.mktemp("quest") / "quest.dat"
+    support.run("generate", "T12.I5.D20K", path, "--items", 300, "--patterns", 200)
+    return path

@@ -1,0 +1,83 @@
+import csv
+import io
+import random
+
+import oracle
+import pytest
+import support
+
+import parallel_arm
+from parallel_arm.strategies import second_pass
+
+pytestmark = pytest.mark.mpi
+
+
+@pytest.fixture
+def world():
+    from mpi4py import MPI
+
+    return MPI.COMM_WORLD
+
+
+@pytest.fixture
+def shared(world, tmp_path):
+    return world.bcast(tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_strategy_agrees_with_the_oracle(world, seed):
+    support.check_against_oracle(1000 * world.size + seed, world)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_so_they_do_in_tiny_units_of_work(world, seed, monkeypatch):
+    support.shrink_units(monkeypatch)
+    monkeypatch.setattr(second_pass, "_SMALL_TRIANGLE", seed % 2 * 1000)
+    support.check_against_oracle(2000 * world.size + seed, world)
+
+
+def test_a_basket_may_be_spread_over_ranks(world):
+    import pyarrow as pa
+
+    rows = [
+        (f"order {order}", item) for item in "abc" for order in range(7) if order % 3 or item < "c"
+    ]
+    share = pa.table(list(zip(*rows[world.rank :: world.size], strict=True)), ["order", "item"])
+    result = parallel_arm.mine(share, comm=world, min_count=1)
+    assert result.stats["transactions"] == 7
+    assert support.spelled(result)[0] == {
+        "a": 7,
+        "b": 7,
+        "ab": 7,
+        "c": 4,
+        "ac": 4,
+        "bc": 4,
+        "abc": 4,
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_share_may_begin_inside_quotes(world, shared, seed):
+    rng = random.Random(seed)
+    labels = ["a,b", 'x"y', "plain", "two\nlines", 'a\n"b",c\nd' * rng.choice([1, 30]), "5 nail"]
+    baskets = [rng.sample(labels, rng.randint(1, 4)) for _ in range(rng.randint(2, 12))]
+    if world.rank == 0:
+        text = io.StringIO()
+        csv.writer(text).writerows(baskets)
+        (shared / "in.csv").write_bytes(text.getvalue().encode())
+    world.barrier()
+    options = {"sep": ",", "layout": "baskets", "header": False, "min_count": 1}
+    result = parallel_arm.mine(shared / "in.csv", comm=world, **options)
+    assert support.sets_of(result.itemsets) == oracle.itemsets(baskets)
+
+
+def test_bad_data_on_one_rank_raises_on_all(world):
+    share = ["milk"] if world.rank == world.size - 1 else [["milk"]]
+    with pytest.raises(parallel_arm.InputError, match="a basket must be a list"):
+        parallel_arm.mine(share, comm=world)
+
+
+@pytest.mark.mpi(min_size=2)
+def test_ranks_must_ask_for_the_same(world):
+    with pytest.raises(parallel_arm.InputError, match="same options"):
+        parallel_arm.mine([["a"]], comm=world, min_count=1 + world.rank)

@@ -1,0 +1,135 @@
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+import support
+from support import refusal, run, stats_of
+
+from parallel_arm import InputError, mine
+
+OPTIONS = ("--min-count", 250, "--min-length", 7, "--containing", 0, "--target", "generators")
+KILLS = int(os.environ.get("PARALLEL_ARM_TEST_KILLS", 4))
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    """Return a job's arguments, its result, and how long it takes."""
+    folder = tmp_path_factory.mktemp("job")
+    arguments = support.dense_file(folder / "in.dat"), *OPTIONS, "--itemsets"
+    began = time.monotonic()
+    run(*arguments, folder / "sets.txt", ranks=2)
+    assert (folder / "sets.txt").stat().st_size > 10_000
+    return arguments, (folder / "sets.txt").read_bytes(), time.monotonic() - began
+
+
+def start(arguments, folder, strategy):
+    words = support.command(
+        *arguments,
+        folder / "sets.txt",
+        "--checkpoint",
+        folder / "saved",
+        "--strategy",
+        strategy,
+        ranks=2,
+    )
+    return subprocess.Popen(
+        words,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def ranks_of(process):
+    found = subprocess.run(
+        ["pgrep", "-f", f"^[^ ]*python.* {process.args[-3]}"], capture_output=True
+    )
+    return list(map(int, found.stdout.split()))
+
+
+@pytest.mark.parametrize(
+    ("number", "first", "second", "ranks"),
+    [(signal.SIGUSR1, "count", "candidate", 3), (signal.SIGTERM, "candidate", "data", 1)],
+)
+def test_a_signal_stops_the_run_and_another_resumes_it(tmp_path, job, number, first, second, ranks):
+    arguments, expected, _ = job
+    with start(arguments, tmp_path, first) as process:
+        support.wait_until(lambda: len(list(tmp_path.glob("saved/unit-*.zip"))) > 3)
+        os.kill(ranks_of(process)[-1], number)
+        assert "run the same command to resume" in process.communicate(timeout=60)[1]
+    assert process.returncode == 75
+    assert os.listdir(tmp_path) == ["saved"]
+    resume = tmp_path / "sets.txt", "--checkpoint", tmp_path / "saved", "--strategy", second
+    assert 0 < stats_of(tmp_path, *arguments, *resume, ranks=ranks)["resumed_branches"] < 46
+    assert (tmp_path / "sets.txt").read_bytes() == expected
+
+
+@pytest.mark.parametrize("seed", range(KILLS))
+def test_a_killed_rank_loses_nothing(tmp_path, job, seed):
+    (arguments, expected, seconds), rng = job, random.Random(seed)
+    with start(arguments, tmp_path, rng.choice(["count", "data", "candidate"])) as process:
+        support.wait_until(lambda: len(ranks_of(process)) == 2)
+        victim = rng.choice(ranks_of(process))
+        time.sleep(rng.uniform(0, seconds))
+        if process.poll() is None:
+            subprocess.run(["kill", "-KILL", str(victim)])
+        process.communicate(timeout=60)
+    assert set(os.listdir(tmp_path)) <= {"saved", "sets.txt"}
+    assert not (tmp_path / "sets.txt").exists() or (tmp_path / "sets.txt").read_bytes() == expected
+    run(
+        *arguments,
+        tmp_path / "sets.txt",
+        "--checkpoint",
+        tmp_path / "saved",
+        ranks=rng.choice([1, 2]),
+    )
+    assert (tmp_path / "sets.txt").read_bytes() == expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_any_part_of_a_checkpoint_resumes_to_the_same_result(tmp_path, quest, monkeypatch, seed):
+    support.shrink_units(monkeypatch)
+    monkeypatch.setattr("parallel_arm.forest.PIECE_ENTRIES", 200)
+    monkeypatch.setattr("parallel_arm.strategies.batches._BYTES_A_CANDIDATE", 64)
+    monkeypatch.setattr("parallel_arm.pipeline._SLICE_LINES", 9999)
+    rng = random.Random(seed)
+    options = {
+        "support": "2%",
+        "target": rng.choice(["all", "closed", "generators"]),
+        "textbook": seed > 9,
+    }
+    expected = mine(quest, **options)
+    for _ in range(3):
+        result = mine(quest, **options, checkpoint=tmp_path, **rng.choice(support.ways_to_run(1)))
+        assert result.itemsets.equals(expected.itemsets) and result.rules.equals(expected.rules)
+        assert result.stats.get("nodes") == expected.stats.get("nodes")
+        for path in sorted(tmp_path.glob("*.zip"), key=lambda path: path.name.rpartition("-")[0]):
+            data, harm = bytearray(path.read_bytes()), rng.random()
+            data[rng.randrange(len(data))] ^= 1 << rng.randrange(8)
+            if harm < 0.4:
+                path.write_bytes(data if harm < 0.3 else data[:-30])
+
+
+def test_a_checkpoint_of_something_else_is_refused(tmp_path):
+    baskets = [["a", "b"], ["b", "c"], ["a", "c", "rare"]]
+    mine(baskets, min_count=2, checkpoint=tmp_path)
+    assert mine(baskets[::-1], min_count=2, checkpoint=tmp_path).stats["resumed_branches"] == 3
+    with pytest.raises(InputError, match="other input"):
+        mine([["a", "b", "rare"], ["b", "c"], ["a", "c"]], min_count=2, checkpoint=tmp_path)
+    with pytest.raises(InputError, match="another --confidence"):
+        mine(baskets, min_count=2, confidence=0.5, checkpoint=tmp_path)
+    (tmp_path / "checkpoint.json").write_text("{")
+    assert "damaged" in refusal(support.FIVE_ROWS, "--checkpoint", tmp_path, ranks=2)
+    assert "cannot write" in refusal(support.FIVE_ROWS, "--checkpoint", "/proc/none", ranks=2)
+
+
+def test_a_checkpoint_of_version_1_still_resumes(tmp_path):
+    shutil.copytree(support.ROOT / "tests/fixtures/v1/checkpoint", tmp_path / "saved")
+    result = mine(support.FIVE_ROWS, checkpoint=tmp_path / "saved")
+    assert result.stats["resumed_branches"] == 6
+    assert result.rules.equals(mine(support.FIVE_ROWS).rules)

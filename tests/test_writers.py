@@ -1,0 +1,128 @@
+"""Result files, and reading them back."""
+
+import csv
+import json
+import random
+import re
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import support
+
+from parallel_arm import load, mine
+from parallel_arm.transactions import Rows
+from parallel_arm.writers.lines import RuleSpeller
+
+FORMATS = ["txt", "csv", "jsonl", "parquet"]
+AWKWARD = [
+    "a,b",
+    'x"y',
+    "007",
+    "NA",
+    "é",
+    "=1+1",
+    "->",
+    "a -> b",
+    "(2)",
+    "two\nlines",
+    "a;@b",
+    "back\\slash",
+    "-5",
+    "l" * 300,
+]
+FIXTURES = support.ROOT / "tests" / "fixtures"
+
+
+def same_table(loaded, table):
+    assert loaded.num_rows == table.num_rows > 0
+    for name in loaded.column_names:
+        ours, theirs = loaded[name].to_pylist(), table[name].to_pylist()
+        if isinstance(ours[0], list):
+            assert list(map(sorted, ours)) == list(map(sorted, theirs))
+        else:
+            assert ours == pytest.approx(theirs, rel=1e-6 if name == "confidence" else 1e-13)
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_every_format_reloads_to_the_same_labels(tmp_path, extension):
+    baskets = [AWKWARD[at : at + 4] for at in range(len(AWKWARD))]
+    options = {"min_count": 1, "confidence": 0.5, "measures": "all"}
+    paths = {name: tmp_path / f"{name}.{extension}" for name in ("itemsets", "rules")}
+    in_memory, on_disk = mine(baskets, **options), mine(baskets, **options, **paths)
+    same_table(load(paths["itemsets"]), in_memory.itemsets)
+    same_table(on_disk.rules, in_memory.rules)
+    assert "conviction" in on_disk.rules.column_names
+
+
+@pytest.mark.parametrize("extension", ["txt", "csv"])
+def test_no_label_can_become_a_formula(tmp_path, extension):
+    mine([["=1+1", "a;=2", "b,+3", "@x", "-y"]], rules=tmp_path / f"r.{extension}")
+    assert not re.search(
+        r'(^|[,;\t ])"*[=+@-][^>]', (tmp_path / f"r.{extension}").read_text(), re.MULTILINE
+    )
+
+
+def test_the_formats_as_documented(tmp_path):
+    for extension in FORMATS:
+        files = {name: tmp_path / f"{name}.{extension}" for name in ("itemsets", "rules")}
+        mine(
+            support.FIVE_ROWS,
+            confidence=0.5,
+            measures=["conviction"] * (extension == "jsonl"),
+            **files,
+        )
+    assert "1 3 6 (2)\n" in (tmp_path / "itemsets.txt").read_text()
+    assert "1 3 -> 6 (2, 0.666667)\n" in (tmp_path / "rules.txt").read_text()
+    rows = list(csv.reader((tmp_path / "rules.csv").read_text().splitlines()))
+    assert (
+        ",".join(rows[0])
+        == "antecedent,consequent,count,antecedent_count,consequent_count,support,confidence,lift"
+    )
+    assert [
+        '["1","3"]',
+        '["6"]',
+        "2",
+        "3",
+        "3",
+        "0.4",
+        "0.666666666666667",
+        "1.11111111111111",
+    ] in rows
+    lines = (tmp_path / "rules.jsonl").read_text().splitlines()
+    assert None in [json.loads(line, parse_constant=pytest.fail)["conviction"] for line in lines]
+    metadata = json.loads(
+        pq.read_table(tmp_path / "rules.parquet").schema.metadata[b"parallel_arm"]
+    )
+    assert (metadata["version"], metadata["stats"]["transactions"]) == (1, 5)
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_files_of_version_1_still_open(extension):
+    result = mine(
+        [["tea", "whole milk"], ["tea", "whole milk", "=x"], ["tea"]],
+        confidence=0.5,
+        measures="conviction",
+    )
+    same_table(load(FIXTURES / "v1" / f"itemsets.{extension}"), result.itemsets)
+    same_table(load(FIXTURES / "v1" / f"rules.{extension}"), result.rules)
+
+
+def test_numbers_are_spelled_as_python_reads_them():
+    rng = random.Random(0)
+    reals = [0.0, 1.0, 0.1, 1e-3, 1e-5, 10.0, 1e14, 1e15, 0.9999999999999999, 99999.99999999999]
+    reals += [rng.choice([1, -1]) * rng.random() * 10 ** rng.randint(-200, 20) for _ in range(2000)]
+    reals += [rng.random() * 10 ** rng.randint(-6, 16) for _ in range(2000)]
+    counts = [rng.randrange(1 << rng.randint(1, 31)) for _ in reals]
+    shares = [rng.randint(0, 999) / 999 for _ in reals]
+    rows, text = (
+        Rows(np.arange(len(reals) + 1, dtype=np.int32), np.zeros(len(reals), np.int32)),
+        bytearray(),
+    )
+    speller = RuleSpeller([b""], b"", ["", "", "", " ", " ", "\n", "inf"], short=True)
+    speller.spell(rows, rows, np.array(counts, np.int32), np.array(shares + reals), text.extend)
+    for line, count, share, real in zip(
+        text.decode().splitlines(), counts, shares, reals, strict=True
+    ):
+        assert line.split()[:2] == [str(count), f"{share:.6f}"]
+        assert json.loads(line.split()[2]) == pytest.approx(real, rel=2e-14, abs=0)
