@@ -3,15 +3,16 @@
 Importing the package starts neither MPI nor a compiler. See `mine`.
 """
 
-TYPE_CHECKING = False
+from parallel_arm.version import __version__
+
+TYPE_CHECKING = False  # importing `typing` would slow `--help`
 if TYPE_CHECKING:
     from parallel_arm.api import mine
     from parallel_arm.errors import ArmError, InputError, LimitError
     from parallel_arm.result import Result
     from parallel_arm.saved import load
 
-__version__ = "0.1.0"
-__all__ = ["ArmError", "InputError", "LimitError", "Result", "load", "mine"]
+__all__ = ["ArmError", "InputError", "LimitError", "Result", "__version__", "load", "mine"]
 
 _HOMES = {"mine": "api", "Result": "result", "load": "saved"}
 
@@ -25,4 +26,4 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return __all__

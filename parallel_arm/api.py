@@ -1,5 +1,6 @@
 """`mine()`: the whole miner as one call."""
 
+import glob
 import os
 from collections.abc import Iterable
 from contextlib import closing
@@ -107,10 +108,11 @@ def mine(
 
 
 def _input(baskets: Any) -> Input:
-    names = [baskets] if isinstance(baskets, str | os.PathLike) else baskets
-    is_list = isinstance(names, list | tuple) and names and isinstance(names[0], str | os.PathLike)
-    if is_list and all(isinstance(name, str | os.PathLike) for name in names):
-        # Strings that name no file are more likely baskets that were not split.
-        if names is not baskets or any(not isinstance(n, str) or os.path.exists(n) for n in names):
-            return Files([os.path.expanduser(name) for name in names])
+    if isinstance(baskets, str | os.PathLike):
+        return Files([os.path.expanduser(baskets)])
+    is_list = isinstance(baskets, list | tuple) and baskets
+    names = is_list and all(isinstance(name, str | os.PathLike) for name in baskets)
+    # Strings that name no file are more likely baskets that were not split.
+    if names and any(not isinstance(name, str) or glob.glob(name) for name in baskets[:10]):
+        return Files([os.path.expanduser(name) for name in baskets])
     return Memory(baskets)

@@ -32,7 +32,7 @@ def joined(parts: Iterable[np.ndarray], dtype: Any) -> Any:
 def runs_of(marks: np.ndarray) -> list[list[int]]:
     """Return the start and end of each run of marked elements."""
     edges = np.flatnonzero(np.diff(marks.astype(np.int8), prepend=0, append=0))
-    return edges.reshape(-1, 2).tolist()  # type: ignore[no-any-return]
+    return edges.reshape(-1, 2).tolist()
 
 
 def ranges_of(weights: Any, limit: float) -> list[tuple[int, int]]:

@@ -11,7 +11,7 @@ import copy
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -203,7 +203,7 @@ class Comm:
         values: list[Any] = self.alltoall([value] + [None] * (self.size - 1))
         return values if self.is_root else []
 
-    def ring(self, block: Array) -> Iterator[Array]:
+    def ring(self, block: Array) -> Generator[Array, None, None]:
         """Yield every rank's flat array in turn, this rank's first.
 
         While the caller works on one block, it travels on and the next one arrives. Close the

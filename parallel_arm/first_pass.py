@@ -131,10 +131,12 @@ class ItemCounts:
 
 def _unify(comm: Comm, own: Vocabulary) -> tuple[Vocabulary, I32]:
     """Extend rank 0's vocabulary to all labels. Return it, and the id there of each local id."""
-    labels = comm.gather(None if comm.is_root else own.spans())
+    labels: list[Any] = comm.gather(None if comm.is_root else own.spans())
     whole = own.copy() if comm.is_root else Vocabulary()
     ids: list[Any] = [whole.intern(spans) for spans in labels[1:]]
-    outgoing = [np.arange(len(own), dtype=np.int32), *ids] if comm.is_root else [None] * comm.size
+    outgoing: list[Any] = (
+        [np.arange(len(own), dtype=np.int32), *ids] if comm.is_root else [None] * comm.size
+    )
     return whole, comm.alltoall(outgoing)[0]
 
 
@@ -142,7 +144,7 @@ def item_order(labels: list[str], counts: np.ndarray) -> I64:
     """Return the order in which items are numbered."""
     keys = list(map(label_order, labels))
     by_label = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
-    return by_label[np.argsort(-counts[by_label], kind="stable")]  # type: ignore[no-any-return]
+    return by_label[np.argsort(-counts[by_label], kind="stable")]
 
 
 def check_items(query: Query, vocabulary: Vocabulary, counts: np.ndarray) -> None:

@@ -1,10 +1,7 @@
 """The finished tree, in pieces that are spread over the ranks."""
 
 import contextlib
-from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +11,8 @@ from parallel_arm.jit import I64
 from parallel_arm.memory import MB
 from parallel_arm.shelf import Shelf, Shelved
 from parallel_arm.site import Site
-from parallel_arm.ttree.census import Census, by_length
+from parallel_arm.ttree.census import Census
 from parallel_arm.ttree.entries import count_of, open_path, unreported
-from parallel_arm.ttree.index import BYTES_A_NODE, Index, build_index
 
 PIECE_ENTRIES = 1 << 16
 _MOST_RESIDENT = 192 * MB
@@ -96,14 +92,7 @@ class Forest:
 
     def get(self, listing: Listing) -> I64:
         """Return a piece that this rank owns or has fetched."""
-        return self._held[listing].get()  # type: ignore[no-any-return]
-
-    def merge(self) -> "Catalogue":
-        """Tell every rank what the others hold."""
-        parts = self.site.comm.allgather((self.own(), self.census.nodes()))
-        nodes: Counter[tuple[int, int]] = sum((nodes for _, nodes in parts), Counter())
-        listings = sorted(listing for own, _ in parts for listing in own)
-        return Catalogue(self, listings, nodes, by_length(nodes, self.census.lengths))
+        return self._held[listing].get()
 
     def fetch(self, needed: list[Listing]) -> None:
         """Bring pieces from their owners. This is collective, and each rank names its own needs."""
@@ -122,65 +111,6 @@ class Forest:
                 for listing in due.pop() if due else []:
                     self._held[listing] = self._shelf.put(load[: listing.size])
                     load = load[listing.size :]
-
-
-class Catalogue(NamedTuple):
-    """All of a forest's pieces in order, and its census over all ranks."""
-
-    forest: Forest
-    listings: list[Listing]
-    nodes: Counter[tuple[int, int]]
-    by_length: list[int]
-
-    @property
-    def total(self) -> int:
-        return sum(self.by_length)
-
-    def pieces(self, wanted: bool = True) -> Callable[[], Iterator[I64]]:
-        """Bring the whole tree to the ranks that want it. Return a function that yields it."""
-        self.forest.fetch(self.listings if wanted else [])
-        return lambda: map(self.forest.get, self.listings if wanted else [])
-
-    def index(self, wanted: bool = True) -> Index:
-        def check_size(nodes: int) -> None:
-            self.forest.site.budget.require(
-                nodes * BYTES_A_NODE, "looking up the counts of subsets"
-            )
-
-        return build_index(self.pieces(wanted), check_size)
-
-    def rounds(self, rounds: int, workers: int) -> Iterator[list[tuple[I64, int, int]]]:
-        """Deal out the results in slices of equal work, one a worker in each round.
-
-        For each round, yield this rank's pieces, with the results to skip and to take in each.
-        """
-        listings = [listing for listing in self.listings if listing.lines]
-        starts = [0, *accumulate(listing.lines + listing.size // 2 for listing in listings)]
-
-        def cut(number: int) -> tuple[int, int]:
-            at = starts[-1] * number // (rounds * workers)
-            index = bisect_right(starts, at) - 1
-            if index == len(listings):
-                return index, 0
-            return index, listings[index].lines * (at - starts[index]) // (
-                starts[index + 1] - starts[index]
-            )
-
-        def spans(number: int) -> Iterator[tuple[Listing, int, int]]:
-            (first, skip), (last, end) = cut(number), cut(number + 1)
-            for index in range(first, min(last + 1, len(listings))):
-                start, stop = (
-                    skip * (index == first),
-                    end if index == last else listings[index].lines,
-                )
-                if start < stop:
-                    yield listings[index], start, stop - start
-
-        rank = self.forest.site.comm.rank
-        plan = [list(spans(n * workers + rank)) if rank < workers else [] for n in range(rounds)]
-        self.forest.fetch([listing for own in plan for listing, _, _ in own])
-        for own in plan:
-            yield [(self.forest.get(listing), skip, take) for listing, skip, take in own]
 
 
 def _loads(listings: list[Listing], limit: int) -> list[list[Listing]]:

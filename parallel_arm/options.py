@@ -160,7 +160,7 @@ class Options(NamedTuple):
 
 
 def _chosen(group: Any) -> dict[str, Any]:
-    """Return the options that differ from their defaults, as JSON values that `Options.of` takes."""
+    """Return the options that are not at their defaults, as JSON that `Options.of` takes."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, Fraction):

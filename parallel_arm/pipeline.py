@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from parallel_arm import __version__, sinks
+from parallel_arm import sinks
 from parallel_arm.checkpoint import Checkpoint
 from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError
@@ -27,6 +27,7 @@ from parallel_arm.stats import STATS_VERSION, Progress
 from parallel_arm.strategies.hybrid import group_size
 from parallel_arm.transactions import Transactions
 from parallel_arm.ttree.itemsets import Itemsets
+from parallel_arm.version import __version__
 from parallel_arm.writers.output_file import OutputFile
 
 _SMALL_OUTPUT, _SLICE_LINES = 1 << 15, 1 << 19
@@ -91,7 +92,10 @@ def execute(
 
         outcome = Outcome(found.items, comm.bcast(labels) if keep.everywhere else labels)
         outcome.best_counts = search.counts.highest(1), found.best_pair
-        described = {"description": comm.bcast(transactions.description), "notes": notes}
+        described: dict[str, Any] = {
+            "description": comm.bcast(transactions.description),
+            "notes": notes,
+        }
         described["fold_case"] = options.reading.fold_case
         run.deliver(found, search.counts.size, described, keep, outcome)
         return outcome
@@ -180,7 +184,7 @@ class Run(contextlib.ExitStack):
             "min_count": found.min_count,
             "itemsets": found.results.total,
             "by_length": found.results.by_length,
-            "rules": rules.count if rules else 0,
+            "rules": rules.total if rules else 0,
             **({"tests": rules.tests} if rules and rules.tests is not None else {}),
             "ranks": site.comm.size,
             "ranks_share_cores": site.comm.crowded,

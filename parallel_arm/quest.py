@@ -19,6 +19,8 @@ from parallel_arm.transactions import Rows
 
 BLOCK_ROWS = 8192
 _LONGEST_MEAN, _MOST_ITEMS = 500, 10**8
+_PART = r"([TID])(\d{1,12}(?:\.\d{1,6})?)([KM]?)"
+_UNITS = {"": 1, "K": 10**3, "M": 10**6}
 _GUIDE = 4096
 _STEP = 0x2545F4914F6CDD1D
 
@@ -34,28 +36,19 @@ class Quest(NamedTuple):
     @classmethod
     def named(cls, name: str, **others: int) -> "Quest":
         """Read a name such as `T20.I6.D1140K`, whose three parts may come in any order."""
-        parts = re.findall(r"([TID])(\d+(?:\.\d+)?)([KM]?)", name.upper())
-        values = {
-            key: Fraction(number) * {"": 1, "K": 10**3, "M": 10**6}[unit]
-            for key, number, unit in parts
-        }
-        if (
-            len(parts) != 3
-            or len(values) != 3
-            or "".join(map("".join, parts)).replace(".", "") != name.upper().replace(".", "")
-        ):
+        parts = [
+            re.fullmatch(_PART, part) for part in re.split(r"\.?(?=[TID])", name.upper()) if part
+        ]
+        values = {part[1]: Fraction(part[2]) * _UNITS[part[3]] for part in parts if part}
+        if len(parts) != 3 or len(values) != 3:
             raise InputError(
                 f"{name!r} is not a data set's name. Write one like T20.I6.D1140K: the mean length "
                 "of a transaction, that of a pattern, and the number of transactions."
             )
         quest = cls(int(values["D"]), float(values["T"]), float(values["I"]), **others)
-        lengths = quest.mean_length, quest.pattern_length
-        if quest.transactions < 1 or not all(
-            1 <= n <= min(_LONGEST_MEAN, quest.items) for n in lengths
-        ):
-            raise InputError(
-                f"{name}: D must be at least 1, and T and I from 1 to {min(_LONGEST_MEAN, quest.items)}."
-            )
+        most = min(_LONGEST_MEAN, quest.items)
+        if quest.transactions < 1 or not all(1 <= values[key] <= most for key in "TI"):
+            raise InputError(f"{name}: D must be at least 1, and T and I from 1 to {most}.")
         if max(quest.items, quest.patterns * quest.pattern_length) > _MOST_ITEMS:
             raise InputError(
                 f"the items, and those of all patterns, are limited to {_MOST_ITEMS:,}."

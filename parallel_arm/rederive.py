@@ -78,7 +78,7 @@ def _check(path: str, saved: Saved, transactions: int | None, options: Options) 
         )
     if options.query.significant and not saved.stats:
         raise InputError(
-            f"--significant needs the number of distinct items, which only Parquet holds, not {path}."
+            f"--significant needs the number of distinct items, which {path} lacks. Use Parquet."
         )
     total = saved.transactions or transactions or int(not saved.table.num_rows)
     if not total:

@@ -145,9 +145,10 @@ class Result:
             return "".join(f"<{tag}>{html.escape(_cell(cell))}</{tag}>" for cell in cells)
 
         rows = [row("th", table.column_names), *(row("td", r.values()) for r in table.to_pylist())]
+        body = "</tr><tr>".join(rows)
         return (
             f"<p>{html.escape(repr(self)[9:-1])}. {title}:</p>"
-            f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'
+            f'<table class="tex2jax_ignore mathjax_ignore"><tr>{body}</tr></table>'
         )
 
 

@@ -28,7 +28,7 @@ _PLACE_BITS = 40
 
 
 class RuleSummary(NamedTuple):
-    count: int
+    total: int
     best: Rules
     """On rank 0."""
     strong: int
@@ -87,12 +87,12 @@ class RulePhase:
                     sink.add(ranked.take(np.arange(start, min(start + _BATCH, ranked.size))))
                 sink.end_round()
             ranked = ranked.take(np.arange(ranked.size)[:best])
-        tests = self._significance and self._significance.tests
+        tests = self._significance.tests if self._significance else None
         return RuleSummary(kept, ranked, strong, max(comm.allgather(nearest_miss)), tests)
 
     def _generate(self, sinks: list[Sink[Rules]], ranking: Ranking | None) -> Fraction:
         site, found, query, items = self._site, self._found, self._query, self._found.items
-        index = found.known_index or found.tree.index(site.comm.rank < self._workers)
+        index = found.known_index or found.tree.build_index(site.comm.rank < self._workers)
         generator = RuleGenerator(
             index,
             query.confidence,

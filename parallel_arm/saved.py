@@ -35,7 +35,7 @@ class Saved(NamedTuple):
         row = self.table.slice(
             pc.index(self.table["count"], pc.max(self.table["count"])).as_py(), 1
         )
-        return round(row["count"][0].as_py() / (row["support"][0].as_py() or 1))  # type: ignore[no-any-return]
+        return round(row["count"][0].as_py() / (row["support"][0].as_py() or 1))
 
 
 def load(path: str | os.PathLike[str]) -> pa.Table:

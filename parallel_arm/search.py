@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from parallel_arm import top
+from parallel_arm.catalogue import Catalogue
 from parallel_arm.checkpoint import Checkpoint
 from parallel_arm.errors import TooManyResults
 from parallel_arm.first_pass import ItemCounts, Items
-from parallel_arm.forest import ROOT_UNIT, Catalogue, Forest
+from parallel_arm.forest import ROOT_UNIT, Forest
 from parallel_arm.jit import I64
 from parallel_arm.options import Execution, Options, Query
 from parallel_arm.site import Site
@@ -100,6 +101,7 @@ class Search:
     def _grow(self, min_count: int, watch: Callable[[Forest], None] | None) -> Found:
         site, query = self._site, self._query
         site.meter.switch(1)
+        site.meter.forget_candidates()
         items, job = self._start(min_count)
 
         def on_piece() -> None:
@@ -109,7 +111,7 @@ class Search:
 
         job.forest.on_piece = on_piece
         record: dict[str, Any] = {"strategy": self._execution.strategy}
-        if self._checkpoint:
+        if self._checkpoint and not query.textbook:  # whose counters need all the work done
             finished = self._checkpoint.restore(job.forest, str(min_count), job.branches)
             job.pending &= 1 - finished
             record["resumed_branches"] = int(finished.sum())
@@ -117,18 +119,18 @@ class Search:
         job.forest.on_piece = lambda: None
 
         site.meter.switch("merge")
-        tree = job.forest.merge()
+        tree = Catalogue.of(job.forest)
         best_pair = int(site.comm.allreduce(np.array([job.best_pair]), largest=True)[0])
         found = Found(items, min_count, tree, tree, {**record, **job.choices}, best_pair)
         if query.textbook:
             found.record |= _textbook_counters(job, tree)
         if query.target == "generators":
-            found.known_index = tree.index()
+            found.known_index = tree.build_index()
             generators = job.forest.fresh()
             for listing in job.forest.own():
                 piece = keep_generators(job.forest.get(listing), found.known_index)
                 generators.add(listing.unit, listing.number, piece)
-            found.results = generators.merge()
+            found.results = Catalogue.of(generators)
         return found
 
     def _start(self, min_count: int) -> tuple[Items, Job]:

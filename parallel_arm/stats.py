@@ -64,6 +64,12 @@ class Meter:
         self.accounts[level].candidates += int(candidates)
         self.candidates[level] += candidates / copies
 
+    def forget_candidates(self) -> None:
+        """Begin another tree. The time spent on the last one still counts."""
+        self.candidates.clear()
+        for account in self.accounts.values():
+            account.candidates = 0
+
     def tick(self, step: str, done: float) -> None:
         """Report progress. This is also where a signal takes effect."""
         self._comm.poll()

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from parallel_arm.arrays import joined, ranges_of
+from parallel_arm.catalogue import Catalogue
 from parallel_arm.errors import ArmError
-from parallel_arm.forest import PIECE_ENTRIES, ROOT_UNIT, Catalogue, Forest, Listing
+from parallel_arm.forest import PIECE_ENTRIES, ROOT_UNIT, Forest, Listing
 from parallel_arm.jit import F64, I64
 from parallel_arm.ttree.census import Census
 from parallel_arm.ttree.entries import FLAG, count_of
@@ -65,7 +66,7 @@ def listed(forest: Forest, itemsets: Itemsets) -> Catalogue:
     """Fill an empty forest with rank 0's sets, in their order. This is collective."""
     for number, run in enumerate(ranges_of(np.diff(itemsets.rows.offsets) + 1, PIECE_ENTRIES)):
         forest.add(ROOT_UNIT, number, itemsets.take(np.arange(*run)).as_piece())
-    return forest.merge()
+    return Catalogue.of(forest)
 
 
 def _results(forest: Forest, piece: I64) -> F64:
@@ -82,7 +83,7 @@ def _add_up(histograms: Iterable[tuple[I64, F64]]) -> tuple[I64, F64]:
     parts = list(histograms)
     counts, which = np.unique(joined((part[0] for part in parts), np.int64), return_inverse=True)
     numbers = np.bincount(which, joined((part[1] for part in parts), np.float64), counts.size)
-    return counts[numbers > 0], numbers[numbers > 0]
+    return counts[numbers > 0], numbers[numbers > 0].astype(float)
 
 
 def _count_in_place(histograms: list[tuple[I64, F64]], place: int) -> tuple[int, int]:

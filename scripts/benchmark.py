@@ -82,7 +82,7 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> tuple[li
     row = [
         work.group + kind + ("" if work.to_file else " *"),
         work.data,
-        f"{work.count:,}",
+        f"{work.min_count:,}",
         f"{max(totals):,}",
     ]
     row.append(

@@ -29,6 +29,7 @@ if [ "$status" = 0 ]; then
     rm -rf -- "$own_checkpoint"
 elif [ "$status" = 75 ] && [ "${SLURM_RESTART_COUNT:-0}" -lt "${PARALLEL_ARM_RESTARTS:-20}" ]; then
     echo "Requeueing job $SLURM_JOB_ID, which resumes from its checkpoint."
-    scontrol requeue "$SLURM_JOB_ID"
+    # Wait for Slurm to end this script. Its own exit could be taken for that of the next run.
+    scontrol requeue "$SLURM_JOB_ID" && sleep 60
 fi
 exit "$status"

@@ -173,12 +173,10 @@ def shrink_units(monkeypatch):
         monkeypatch.setattr(f"parallel_arm.{name}", value)
 
 
-def dense_file(path, items=46):
-    """Write baskets that take a second or two to mine at count 150, and give a small result."""
+def dense_file(path):
+    """Write baskets that take about a second to mine at count 300, with few sets of seven items."""
     rng = random.Random(0)
-    return write_baskets(
-        path, [[i for i in range(items) if rng.random() < 0.6] for _ in range(9000)]
-    )
+    return write_baskets(path, [[i for i in range(46) if rng.random() < 0.6] for _ in range(9000)])
 
 
 def wait_until(condition, seconds=60):

@@ -29,7 +29,7 @@ INPUTS = {
     "generator of frozensets": lambda: (frozenset(basket) for basket in BASKETS),
     "pandas series": lambda: pd.Series(BASKETS),
     "pandas lists": lambda: pd.DataFrame({"id": range(5), "bought": BASKETS}),
-    "pandas padded": lambda: pd.DataFrame(BASKETS),
+    "pandas padded": lambda: pd.DataFrame([[*b, None, None, None][:3] for b in BASKETS]),
     "pandas long": lambda: pd.DataFrame(LONG),
     "pandas categories": lambda: pd.DataFrame(LONG).astype("category"),
     "pandas one-hot": lambda: pd.DataFrame(MATRIX, columns=NAMES),
@@ -101,7 +101,7 @@ def test_the_keywords_are_the_options():
 
 
 def test_the_library_is_silent_and_needs_no_mpi():
-    program = "import sys, parallel_arm; sys.modules['mpi4py'] = None; parallel_arm.mine([['a', 'A']]).rules"
+    program = "import sys, parallel_arm as p; sys.modules['mpi4py'] = None; p.mine([['a', 'A']])"
     done = support.execute([sys.executable, "-c", program])
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 

@@ -45,7 +45,7 @@ def test_itemsets(baskets, options, sets):
 )
 def test_rules(baskets, options, rules):
     if rules is None:
-        with pytest.raises(InputError, match="'ab': the input has no such item. Did you mean"):
+        with pytest.raises(InputError, match="'ab': the input has no such item"):
             mine(baskets_of(baskets), **options)
     else:
         assert spelled(mine(baskets_of(baskets), **options))[1] == rules

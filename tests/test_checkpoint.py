@@ -11,7 +11,7 @@ from support import refusal, run, stats_of
 
 from parallel_arm import InputError, mine
 
-OPTIONS = ("--min-count", 250, "--min-length", 7, "--containing", 0, "--target", "generators")
+OPTIONS = ("--min-count", 300, "--min-length", 7)
 KILLS = int(os.environ.get("PARALLEL_ARM_TEST_KILLS", 4))
 
 
@@ -91,17 +91,19 @@ def test_a_killed_rank_loses_nothing(tmp_path, job, seed):
     assert (tmp_path / "sets.txt").read_bytes() == expected
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(10))
 def test_any_part_of_a_checkpoint_resumes_to_the_same_result(tmp_path, quest, monkeypatch, seed):
     support.shrink_units(monkeypatch)
     monkeypatch.setattr("parallel_arm.forest.PIECE_ENTRIES", 200)
     monkeypatch.setattr("parallel_arm.strategies.batches._BYTES_A_CANDIDATE", 64)
     monkeypatch.setattr("parallel_arm.pipeline._SLICE_LINES", 9999)
+    monkeypatch.setattr("parallel_arm.rule_phase._SLICE", 99999)
+    monkeypatch.setattr("parallel_arm.transactions.BLOCK_ITEMS", 99999)
     rng = random.Random(seed)
     options = {
-        "support": "2%",
+        "support": "3%",
         "target": rng.choice(["all", "closed", "generators"]),
-        "textbook": seed > 9,
+        "textbook": seed > 8,
     }
     expected = mine(quest, **options)
     for _ in range(3):

@@ -174,6 +174,7 @@ def test_a_workbook(tmp_path):
     book = openpyxl.Workbook()
     for row in [["March"], [], *rows_of("orders.csv")]:
         book.active.append([int(cell) if cell.isdigit() else cell for cell in row])
+    book.active.merge_cells("A4:A5")
     book.save(tmp_path / "in.xlsx")
     check(tmp_path / "in.xlsx", **LONG)
     book.create_sheet("notes").append(["hello"])

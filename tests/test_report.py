@@ -42,9 +42,9 @@ def test_rules_can_be_sorted_searched_and_seen(page, tmp_path):
     page.get_by_role("button", name="count").click()
     counts = list(map(int, page.locator("#rows td:nth-child(3)").all_inner_texts()))
     assert counts == sorted(counts, reverse=True) and len(set(counts)) > 1
-    page.fill("#search", "BACON")
+    page.fill("#search", "PARMES")
     rows = page.locator("#rows tr").all_inner_texts()
-    assert rows and all("bacon" in row for row in rows)
+    assert rows and all("parmesan" in row for row in rows)
     assert page.locator("#scatter .point").count() < 40
 
 

@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import sys
+import time
 
 import pytest
 import support
@@ -58,13 +59,14 @@ def test_a_job_over_two_nodes(tmp_path, quest):
 
 
 def test_signal_requeue_resume(tmp_path):
-    data = support.dense_file(tmp_path / "in.dat", items=52)
-    arguments = data, "--min-count", 200, "--min-length", 8, "--stats", "stats.json", "--itemsets"
+    data = support.dense_file(tmp_path / "in.dat")
+    arguments = data, "--min-count", 300, "--min-length", 7, "--stats", "stats.json", "--itemsets"
     job = submit(tmp_path, SLURM / "mine.sbatch", "--strategy", "count", *arguments, "sets.txt")
     support.wait_until(lambda: list(tmp_path.glob("checkpoint-*/unit-*.zip")))
     slurm("scancel", "--signal=USR1", job)
     support.wait_until(lambda: field(job, "State") == "PENDING")
     assert not (tmp_path / "sets.txt").exists()
+    time.sleep(3)  # a node refuses the job in the second in which it was revoked
     slurm("scontrol", "update", f"JobId={job}", "StartTime=now")  # a requeued job is held a while
     finish(job, tmp_path)
     assert json.loads((tmp_path / "stats.json").read_text())["resumed_branches"] > 0

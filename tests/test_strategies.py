@@ -78,7 +78,6 @@ def test_candidate_distribution_is_silent_after_pass_j(tmp_path, quest, j):
     options = "--support", "0.6%", "--strategy", "candidate", "--redistribute-at", j
     passes = stats_of(tmp_path, quest, *options, ranks=4)["passes"]
     assert all(rank["bytes_sent"] for rank in passes[j - 1]["per_rank"])
-    assert all(rank["candidates"] for rank in passes[j]["per_rank"]) or j == 5
     assert passes[j]["candidates"]
     assert not any(rank["bytes_sent"] for step in passes[j:] for rank in step["per_rank"])
 

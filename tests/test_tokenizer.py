@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -23,9 +24,7 @@ def read(path, dialect, cuts=(), block=1 << 20):
         for records in reader.read(stream, lines, dialect.syntax(ragged=True), start, stop):
             offsets, ids = records.baskets((), vocabulary)
             labels = vocabulary.spans().strings()
-            rows += [
-                [labels[i] for i in ids[a:b]] for a, b in zip(offsets, offsets[1:], strict=False)
-            ]
+            rows += [[labels[i] for i in ids[a:b]] for a, b in pairwise(offsets)]
         start = reader.end
     return rows, reader.blank_rows
 

@@ -4,11 +4,11 @@ import argparse
 import os
 from typing import Any, NoReturn
 
-from parallel_arm import __version__
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.launcher import launched_rank, local_command
 from parallel_arm.options import MEASURES, Options, flag
 from parallel_arm.thresholds import parse_count
+from parallel_arm.version import __version__
 
 
 class Parser(argparse.ArgumentParser):

@@ -15,55 +15,47 @@ from parallel_arm.transactions import Rows
 from parallel_arm.writers.dialects import text_label
 
 _MOST_LENGTHS = 40
-_TARGETS = {"all": "frequent", "generators": "generators"}
+_COUNTERS = "{nodes:,} nodes, {updates:,} updates, {storage_bytes:,} bytes of storage"
 
 
 def overview(outcome: Outcome, query: Query, with_size: bool) -> Iterator[str]:
     stats = outcome.stats
-    data, total = stats["input"], stats["transactions"]
-    rows = [("Input", data["description"]), ("", _size(data))]
-    if with_size:
-        density = data["elements"] / max(1, total * data["items"])
-        rows.append(
-            (
-                "Size",
-                f"{total:,} records, {data['items']:,} columns, {data['elements']:,} elements, density {density:.2%}",
-            )
-        )
-    support = query.support if query.support and not query.top else stats["min_count"] / total
-    thresholds = f"count {stats['min_count']:,} (support {percent(support)})"
-    rows.append(
-        (
-            "Thresholds",
-            thresholds + f", confidence {percent(query.confidence)}" * (not query.no_rules),
-        )
-    )
-    if stats.get("strategy"):
-        rows.append(("Strategy", _strategy(stats)))
-    rows.append(("Itemsets", _itemsets(outcome, query)))
-    if stats["by_length"]:
-        lengths = [f"{size}: {n:,}" for size, n in enumerate(stats["by_length"], 1) if n]
-        rows.append(
-            (
-                "By length",
-                ", ".join(lengths[:_MOST_LENGTHS]) + ", ..." * (len(lengths) > _MOST_LENGTHS),
-            )
-        )
-    if "nodes" in stats:
-        rows.append(
-            (
-                "T-tree",
-                f"{stats['nodes']:,} nodes, {stats['updates']:,} updates, {stats['storage_bytes']:,} bytes of storage",
-            )
-        )
-    if outcome.rule_summary:
-        rows.append(("Rules", _rules(outcome, query)))
-    seconds = stats["seconds"]
-    phases = ", ".join(
-        f"{name} {s:.2f}" for name, s in seconds.items() if name != "total" and s >= 0.005
-    )
-    rows.append(("Time", f"{seconds['total']:.2f} s" + f" ({phases})" * bool(phases)))
-    return (f"{name + ':' * bool(name):<12}{text}" for name, text in rows)
+    rows = {
+        "Input:": stats["input"]["description"],
+        "": _size(stats["input"]),
+        "Size:": with_size and _density(stats["input"]),
+        "Thresholds:": _thresholds(stats, query),
+        "Strategy:": stats["strategy"] and _strategy(stats),
+        "Itemsets:": _itemsets(outcome, query),
+        "By length:": _lengths(stats["by_length"]),
+        "T-tree:": "nodes" in stats and _COUNTERS.format(**stats),
+        "Rules:": outcome.rule_summary and _rules(outcome, query),
+        "Time:": _time(stats["seconds"]),
+    }
+    return (f"{name:<12}{text}" for name, text in rows.items() if text)
+
+
+def _density(data: dict[str, Any]) -> str:
+    density = data["elements"] / max(1, data["transactions"] * data["items"])
+    text = "{transactions:,} records, {items:,} columns, {elements:,} elements".format(**data)
+    return f"{text}, density {density:.2%}"
+
+
+def _thresholds(stats: dict[str, Any], query: Query) -> str:
+    count = stats["min_count"]
+    support = query.support if query.support and not query.top else count / stats["transactions"]
+    confidence = "" if query.no_rules else f", confidence {percent(query.confidence)}"
+    return f"count {count:,} (support {percent(support)}){confidence}"
+
+
+def _lengths(by_length: list[int]) -> str:
+    lengths = [f"{size}: {number:,}" for size, number in enumerate(by_length, 1) if number]
+    return ", ".join(lengths[:_MOST_LENGTHS]) + ", ..." * (len(lengths) > _MOST_LENGTHS)
+
+
+def _time(seconds: dict[str, float]) -> str:
+    phases = [f"{name} {s:.2f}" for name, s in seconds.items() if name != "total" and s >= 0.005]
+    return f"{seconds['total']:.2f} s" + f" ({', '.join(phases)})" * bool(phases)
 
 
 def _size(data: dict[str, Any]) -> str:
@@ -86,7 +78,7 @@ def _strategy(stats: dict[str, Any]) -> str:
 
 def _itemsets(outcome: Outcome, query: Query) -> str:
     stats, best = outcome.stats, outcome.best_counts[0]
-    text = f"{stats['itemsets']:,} {_TARGETS.get(query.target, query.target)}"
+    text = f"{stats['itemsets']:,} {query.target.replace('all', 'frequent')}"
     if (
         stats["query"].get("no_itemsets")
         and query.consequent
@@ -103,8 +95,8 @@ def _itemsets(outcome: Outcome, query: Query) -> str:
 def _rules(outcome: Outcome, query: Query) -> str:
     rules, stats = outcome.rule_summary, outcome.stats
     assert rules
-    text = f"{rules.count:,}"
-    if rules.count != rules.strong:
+    text = f"{rules.total:,}"
+    if rules.total != rules.strong:
         text += f" of the {rules.strong:,} that reach the confidence"
     if rules.tests is not None:
         tests = f"{rules.tests:,}" if rules.tests < 10**15 else f"10^{math.log10(rules.tests):.1f}"

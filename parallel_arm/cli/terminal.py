@@ -73,5 +73,5 @@ class Terminal(logging.Handler):
                 if name in show:
                     self.say("", f"{title}:")
                     getattr(listings, f"write_{name}")(outcome, query, self.write)
-        if outcome.rule_summary and outcome.rule_summary.count and "rules" not in show:
+        if outcome.rule_summary and outcome.rule_summary.total and "rules" not in show:
             self.say("", *summary.best_rules(outcome, query))

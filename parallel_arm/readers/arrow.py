@@ -129,7 +129,7 @@ class ArrowRecords:
                 problem = not_truth(labels[truths.index(None)], self._plan.name(index))
                 raise InputError(f"{self._origin}: {problem}")
             return np.flatnonzero(np.array(truths)[ids])
-        return pc.indices_nonzero(array).to_numpy().view(np.int64)  # type: ignore[no-any-return]
+        return pc.indices_nonzero(array).to_numpy().view(np.int64)
 
     def _intern(self, array: pa.Array, index: int, vocabulary: Vocabulary) -> I32:
         if pa.types.is_primitive(array.type) and not pa.types.is_null(array.type):
@@ -142,7 +142,7 @@ class ArrowRecords:
             if array.null_count
             else array.indices
         )
-        return ids.take(codes.to_numpy())  # type: ignore[no-any-return]
+        return ids.take(codes.to_numpy())
 
     def _spans(self, array: pa.Array, index: int) -> Spans:
         if pa.types.is_dictionary(array.type):

@@ -1,4 +1,4 @@
-"""Read JSON Lines: each line is an array of items, or an object with the same keys as the others."""
+"""Read JSON Lines: each line is an array of items, or an object with the keys of the others."""
 
 import codecs
 import json

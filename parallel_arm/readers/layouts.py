@@ -55,7 +55,7 @@ class Table(Baskets):
         return self._ids[name][numbers]
 
     def binning(self, comm: Comm, bins: int, rename: Rename | None) -> Rename:
-        """Return new names that put each numeric column's values into bins of about equal counts."""
+        """Return names that put each numeric column's values into bins of about equal counts."""
         counts, own = self.transactions.item_counts, {}
         for name, values in self._values.items():
             tally = zip(

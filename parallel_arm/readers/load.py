@@ -141,7 +141,8 @@ def _agreed(renames: list[Rename]) -> Rename:
         names = sorted({each(label) for each in renames} - {label}) or [label]
         if len(names) > 1:
             raise InputError(
-                f"the files disagree on item {label}: {names[0]!r} or {names[1]!r}. Mine them apart."
+                f"the files disagree on item {label}: {names[0]!r} or {names[1]!r}. "
+                "Mine them apart."
             )
         return names[0]
 

@@ -85,7 +85,7 @@ class LongForm:
 
 
 def _padded(parts: list[I32]) -> I32:
-    return joined([*parts, np.zeros(PADDING, np.int32)], np.int32)  # type: ignore[no-any-return]
+    return joined([*parts, np.zeros(PADDING, np.int32)], np.int32)
 
 
 def _paired(left: Spans, right: Spans) -> Spans:

@@ -147,7 +147,9 @@ def _guess_long(plan: Plan, strict: bool = False) -> tuple[tuple[int, ...], int]
 
 def _long_remedy(sample: Sample, plan: Plan) -> str:
     last = min(plan.width, 3) - 1
-    keys, item = _guess_long(plan) or ((max(0, last - 1) if not plan.names else 0,), last)
+    body = sample.rows[bool(plan.names) :]
+    texts = [c for c in range(1, plan.width) if kind_of(cells_of(body, c)) == "text"]
+    keys, item = _guess_long(plan) or (((0,), texts[0]) if texts else ((max(0, last - 1),), last))
     options = [f"--basket-column {shlex.quote(plan.name(key))}" for key in keys]
     return " ".join([*options, f"--item-column {shlex.quote(plan.name(item))}"])
 
@@ -156,9 +158,9 @@ def _refuse_layout(sample: Sample, plan: Plan, problem: str) -> NoReturn:
     no_header = "" if plan.names else " --no-header"
     sample.refuse(
         problem,
-        f"{_long_remedy(sample, plan)}    if a row is one item of a basket (check the columns)",
+        f"{_long_remedy(sample, plan)}    if a row is one item of a basket (check these)",
         f"--layout table{no_header}    if a row is a basket of column=value items",
-        f"--layout onehot{no_header}    if a column is an item, and a cell says whether it is there",
+        f"--layout onehot{no_header}    if each column is an item, and its cells are yes or no",
         "--layout baskets --no-header    if every cell is an item, those of the first row too",
     )
 

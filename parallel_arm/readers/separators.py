@@ -15,7 +15,7 @@ _QUOTED_WORDS = re.compile(rb'(?:^|\s)"[^"\r\n]* [^"\r\n]*"(?:\s|$)|\A(?:\s*"[^"
 
 
 def find_dialect(source: Source, head: bytes, chosen: str | None, splitter: Splitter) -> Dialect:
-    """Return the dialect whose cells repeat the most, as labels do and fragments of lines do not."""
+    """Return the dialect whose cells repeat the most, as labels do and pieces of lines do not."""
     usual = _TABLE_EXTENSIONS.get(source.extension)
     if chosen is None and not head.translate(None, b"0123456789 \t\r\n"):
         return Dialect(usual) if usual and len(head.split()) <= len(head.splitlines()) else BLANKS

@@ -12,7 +12,7 @@ from parallel_arm.errors import InputError
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
 _KINDS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".arff": "arff"}
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _PACKED_EXTENSIONS = (".gz", ".zst", ".zstd", ".bz2")
 _INFLATION = 4
 """About how much more work a byte of a compressed file is."""

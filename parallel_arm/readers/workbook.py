@@ -2,7 +2,7 @@
 
 import csv
 import io
-from typing import IO
+from typing import IO, Any
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.readers.byte_stream import ByteStream
@@ -32,15 +32,25 @@ class WorkbookStream(ByteStream):
         path = self.source.path
         try:
             book = CalamineWorkbook.from_path(path)
-            sheets = {name: book.get_sheet_by_name(name) for name in self._names(book.sheet_names)}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=True)
+                for name in self._names(book.sheet_names)
+            }
         except CalamineError as error:
             raise InputError(f"{path} is truncated or damaged: {error}.") from None
         filled = {name: sheet for name, sheet in sheets.items() if sheet.height}
         if len(filled) > 1:
             raise InputError(
-                f"{path} has several sheets with data: {', '.join(filled)}. Choose one with --sheet."
+                f"{path} has data in several sheets: {', '.join(filled)}. Add --sheet NAME."
             )
-        return [row for sheet in filled.values() for row in sheet.to_python(False)]  # type: ignore[misc]
+        rows: list[Any] = []
+        for sheet in filled.values():
+            rows = sheet.to_python(skip_empty_area=False)
+            # A cell that is merged down over several rows belongs to each of them.
+            for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+                for row in rows[top + 1 : bottom + 1] if column < len(rows[0]) else []:
+                    row[column] = rows[top][column]
+        return rows
 
     def _names(self, names: list[str]) -> list[str]:
         if self._sheet is None:

@@ -41,7 +41,7 @@ class Significance:
 
     def passes(self, rules: Rules, transactions: int) -> np.ndarray:
         lengths = np.diff(rules.antecedents.offsets) + np.diff(rules.consequents.offsets)
-        return log_fisher_p(*Counts.of(rules, transactions)) <= self._log_levels[lengths]  # type: ignore[no-any-return]
+        return log_fisher_p(*Counts.of(rules, transactions)) <= self._log_levels[lengths]
 
 
 def reaches_lift(counts: Counts, least: Fraction) -> np.ndarray:
@@ -51,7 +51,7 @@ def reaches_lift(counts: Counts, least: Fraction) -> np.ndarray:
     near = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * lift)
     top = (counts.both[near] * counts.n).astype(object) * least.denominator
     passes[near] = top >= (counts.a[near] * counts.c[near]).astype(object) * least.numerator
-    return passes  # type: ignore[no-any-return]
+    return passes
 
 
 def keep_good(

@@ -20,7 +20,7 @@ def log_fisher_p(both: I64, a: I64, c: I64, n: int) -> F64:
 @helper
 def _log_factorial(number: int) -> float:
     if number < _SMALL.size:
-        return _SMALL[number]  # type: ignore[no-any-return]
+        return _SMALL[number]
     series = (1 / 12 - (1 / 360 - 1 / (1260.0 * number * number)) / (number * number)) / number
     return (number + 0.5) * math.log(number) - number + _HALF_LOG_TAU + series
 

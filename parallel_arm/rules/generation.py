@@ -74,7 +74,7 @@ class RuleGenerator:
         def flush(size: int) -> None:
             if size:
                 sides = out.antecedents.cut(0, size), out.consequents.cut(0, size)
-                use(Rules(*sides, *(counts[:size] for counts in out[2:])))  # type: ignore[arg-type]
+                use(Rules(*sides, *(counts[:size] for counts in out[2:])))
 
         _generate(itemsets, self._index, self._demands, self._desk, out, flush)
 

@@ -18,7 +18,7 @@ def order_by(measure: str, counts: Counts, places: I64, limit: int | None) -> I6
         chosen = np.flatnonzero(values >= np.partition(values, -limit)[-limit])
         counts = counts.take(chosen)
     keys = [-merit(name, counts) for name in reversed(_measures(measure))]
-    return chosen[np.lexsort([places[chosen], *keys])[:limit]]  # type: ignore[no-any-return]
+    return chosen[np.lexsort([places[chosen], *keys])[:limit]]
 
 
 def _measures(first: str) -> list[str]:
@@ -77,4 +77,4 @@ class Ranking:
             above.append(tied[values > bar])
             equal = np.flatnonzero(values == bar)
             tied, counts = tied[equal], counts.take(equal)
-        return np.sort(joined(above, np.int64))  # type: ignore[no-any-return]
+        return np.sort(joined(above, np.int64))

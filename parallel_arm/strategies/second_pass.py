@@ -5,8 +5,8 @@ counts are summed `across` the rings. Count Distribution has rings of one rank, 
 Distribution has a single ring.
 """
 
-import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _by_triangle(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
     cells = np.arange(job.branches)
     for low, high in ranges_of(cells, job.site.budget.block(64 * MB) // 4 * ring.size):
         first, last = _share(cells, low, high, ring)
-        with _rotating(ring, job.rows, len(job.rows.blocks)) as blocks:
+        with closing(_rotating(ring, job.rows, len(job.rows.blocks))) as blocks:
             counts = counting.count_triangle(blocks, first, last)
         job.site.meter.hold(2, counts.size, across.size)
         across.allreduce(counts)
@@ -77,7 +77,7 @@ def _by_lists(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
         first, last = _share(listed, low, high, ring)
         wanted = np.zeros(job.branches, np.uint8)
         wanted[first:last] = 1
-        with _rotating(ring, joined_rows(job, groups), len(groups)) as blocks:
+        with closing(_rotating(ring, joined_rows(job, groups), len(groups))) as blocks:
             tallies = counting.tally_pairs(blocks, wanted, False, least)
         job.site.meter.hold(2, triangle(last) - triangle(first), across.size)
         cuts = [first + start for start, _ in even_ranges(listed[first:last], across.size)[1:]]
@@ -92,14 +92,12 @@ def _share(weights: I64, low: int, high: int, ring: Comm) -> tuple[int, int]:
     return low + first, low + last
 
 
-def _rotating(ring: Comm, own: Iterable[Rows], size: int) -> contextlib.closing[Iterator[Rows]]:
+def _rotating(ring: Comm, own: Iterable[Rows], size: int) -> Generator[Rows, None, None]:
     """Pass the blocks of every rank in the ring by this one, a block from each at a time."""
-
-    def rotate() -> Iterator[Rows]:
-        blocks = iter(own)
-        rounds = max(ring.everyone.allgather(size))
-        for _ in range(rounds):
-            with contextlib.closing(ring.ring(next(blocks, Rows.join([])).pack())) as passing:
-                yield from map(Rows.unpack, passing)
-
-    return contextlib.closing(rotate() if ring.size > 1 else (rows for rows in own))  # type: ignore[type-var]
+    blocks = iter(own)
+    if ring.size == 1:
+        yield from blocks
+        return
+    for _ in range(max(ring.everyone.allgather(size))):
+        with closing(ring.ring(next(blocks, Rows.join([])).pack())) as passing:
+            yield from map(Rows.unpack, passing)

@@ -74,7 +74,7 @@ class Matrices(NamedTuple):
         header[: self.widths.size] = self.widths * wanted
         runs = [self.words[self.starts[low] : self.starts[high]] for low, high in runs_of(wanted)]
         size = header.size + sum(run.size for run in runs)
-        return np.concatenate([header, *runs], out=aligned(size, np.int64))  # type: ignore[no-any-return]
+        return np.concatenate([header, *runs], out=aligned(size, np.int64))
 
     def unpack(self, packed: I64) -> "Matrices":
         """Read another rank's packed matrices of the same branches."""

@@ -44,7 +44,7 @@ def ours(work: Workload, data: Path, out: str, ranks: int, strategy: str, stats:
     arguments = [
         str(data),
         "--min-count",
-        str(work.count),
+        str(work.min_count),
         "--strategy",
         strategy,
         "--stats",
@@ -61,7 +61,7 @@ def ours(work: Workload, data: Path, out: str, ranks: int, strategy: str, stats:
 
 def peers(work: Workload, data: Path, out: str, folder: Path | None) -> dict[str, list[str]]:
     """Return the command of each peer that is at hand and can do the work."""
-    letter, count = _TARGET_LETTERS[work.target], str(work.count)
+    letter, count = _TARGET_LETTERS[work.target], str(work.min_count)
     borgelt = [f"-t{letter}", f"-s-{count}", "-v (%a)"]
     borgelt += ["-o", "-m2", "-c80", "-v (%a, %c)"] if work.target == "rules" else []
     commands = {name: [name, *borgelt, str(data), out] for name in ("eclat", "fpgrowth")}

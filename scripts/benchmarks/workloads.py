@@ -12,7 +12,7 @@ from typing import NamedTuple
 class Workload(NamedTuple):
     group: str
     data: str
-    count: int
+    min_count: int
     target: str = "all"
     """Or closed, maximal, or rules: those of 80% with one consequent."""
     to_file: bool = False

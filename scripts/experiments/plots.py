@@ -50,7 +50,8 @@ def draw(experiment: str, rows: list[Row], network: Network, folder: Path) -> Pa
     if any(row["basis"] == "modelled" for row in rows):
         figure.supxlabel(
             "Hollow markers and hatched bars are modelled, because the ranks shared cores: CPU "
-            f"time, plus {network.latency * 1e6:g} µs a message and {network.bandwidth / 1e9:g} GB/s.",
+            f"time, plus {network.latency * 1e6:g} µs a message and "
+            f"{network.bandwidth / 1e9:g} GB/s.",
             fontsize="medium",
         )
     path = folder / f"{experiment}.png"

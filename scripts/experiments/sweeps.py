@@ -43,16 +43,16 @@ def plan(
     points = []
     for name in data:
         base, mean_length = DATA_SETS[name], int(name[1:3])
-        rows_and_ranks = {
+        rows_and_ranks: dict[str, list[tuple[float, int]]] = {
             "speedup": [(_SPEEDUP_BYTES / _BYTES_AN_ITEM / mean_length, n) for n in ranks],
             "scaleup": [(base * n, n) for n in ranks],
             "sizeup": [(base * size * ranks[-1], ranks[-1]) for size in _SIZES],
             "strategies": [(base, n) for n in ranks],
-        }[experiment]
+        }
         points += [
             Point(name, max(1, round(rows * scale)), support, n, each)
             for each in (_STRATEGIES if experiment == "strategies" else [strategy])
-            for rows, n in rows_and_ranks
+            for rows, n in rows_and_ranks[experiment]
         ]
     return points
 

@@ -1,0 +1,79 @@
+"""The final merge: what all ranks' pieces hold, and who gets which. Every method is collective."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from parallel_arm.forest import Forest, Listing
+from parallel_arm.jit import I64
+from parallel_arm.ttree.census import by_length
+from parallel_arm.ttree.index import BYTES_A_NODE, Index, build_index
+
+
+class Catalogue(NamedTuple):
+    """All of a forest's pieces in order, and its census over all ranks."""
+
+    forest: Forest
+    listings: list[Listing]
+    nodes: Counter[tuple[int, int]]
+    by_length: list[int]
+
+    @classmethod
+    def of(cls, forest: Forest) -> "Catalogue":
+        """Tell every rank what the others hold."""
+        parts = forest.site.comm.allgather((forest.own(), forest.census.nodes()))
+        nodes: Counter[tuple[int, int]] = sum((nodes for _, nodes in parts), Counter())
+        listings = sorted(listing for own, _ in parts for listing in own)
+        return cls(forest, listings, nodes, by_length(nodes, forest.census.lengths))
+
+    @property
+    def total(self) -> int:
+        return sum(self.by_length)
+
+    def pieces(self, wanted: bool = True) -> Callable[[], Iterator[I64]]:
+        """Bring the whole tree to the ranks that want it. Return a function that yields it."""
+        self.forest.fetch(self.listings if wanted else [])
+        return lambda: map(self.forest.get, self.listings if wanted else [])
+
+    def build_index(self, wanted: bool = True) -> Index:
+        def check_size(nodes: int) -> None:
+            self.forest.site.budget.require(
+                nodes * BYTES_A_NODE, "looking up the counts of subsets"
+            )
+
+        return build_index(self.pieces(wanted), check_size)
+
+    def rounds(self, rounds: int, workers: int) -> Iterator[list[tuple[I64, int, int]]]:
+        """Deal out the results in slices of equal work, one a worker in each round.
+
+        For each round, yield this rank's pieces, with the results to skip and to take in each.
+        """
+        listings = [listing for listing in self.listings if listing.lines]
+        starts = [0, *accumulate(listing.lines + listing.size // 2 for listing in listings)]
+
+        def cut(number: int) -> tuple[int, int]:
+            at = starts[-1] * number // (rounds * workers)
+            index = bisect_right(starts, at) - 1
+            if index == len(listings):
+                return index, 0
+            return index, listings[index].lines * (at - starts[index]) // (
+                starts[index + 1] - starts[index]
+            )
+
+        def spans(number: int) -> Iterator[tuple[Listing, int, int]]:
+            (first, skip), (last, end) = cut(number), cut(number + 1)
+            for index in range(first, min(last + 1, len(listings))):
+                start, stop = (
+                    skip * (index == first),
+                    end if index == last else listings[index].lines,
+                )
+                if start < stop:
+                    yield listings[index], start, stop - start
+
+        rank = self.forest.site.comm.rank
+        plan = [list(spans(n * workers + rank)) if rank < workers else [] for n in range(rounds)]
+        self.forest.fetch([listing for own in plan for listing, _, _ in own])
+        for own in plan:
+            yield [(self.forest.get(listing), skip, take) for listing, skip, take in own]
