@@ -1,6 +1,6 @@
 """Small NumPy idioms that several modules share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -33,6 +33,24 @@ def runs_of(marks: np.ndarray) -> list[list[int]]:
     """Return the start and end of each run of marked elements."""
     edges = np.flatnonzero(np.diff(marks.astype(np.int8), prepend=0, append=0))
     return edges.reshape(-1, 2).tolist()
+
+
+def marks_of(runs: Iterable[tuple[int, int]], size: int) -> Any:
+    """Return a byte for each element, which is 1 inside the runs."""
+    marks = np.zeros(size, np.uint8)
+    for first, last in runs:
+        marks[first:last] = 1
+    return marks
+
+
+def pack(arrays: Sequence[np.ndarray]) -> Any:
+    """Return int32 arrays as one, to store or to send."""
+    return joined([np.array([len(arrays), *map(len, arrays)], np.int32), *arrays], np.int32)
+
+
+def unpack(packed: np.ndarray) -> list[Any]:
+    body = packed[1 + packed[0] :]
+    return [body[start:end] for start, end in pairwise(offsets_of(packed[1 : 1 + packed[0]]))]
 
 
 def ranges_of(weights: Any, limit: float) -> list[tuple[int, int]]:

@@ -1,24 +1,25 @@
-"""The final merge: what all ranks' pieces hold, and who gets which. Every method is collective."""
+"""The final merge: what all ranks' pieces hold, and who gets which. Methods are collective."""
 
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
 
 from parallel_arm.forest import Forest, Listing
 from parallel_arm.jit import I64
-from parallel_arm.ttree.census import by_length
+from parallel_arm.ttree.census import by_length, total_of
 from parallel_arm.ttree.index import BYTES_A_NODE, Index, build_index
 
 
-class Catalogue(NamedTuple):
+@dataclass(frozen=True)
+class Catalogue:
     """All of a forest's pieces in order, and its census over all ranks."""
 
     forest: Forest
     listings: list[Listing]
     nodes: Counter[tuple[int, int]]
-    by_length: list[int]
 
     @classmethod
     def of(cls, forest: Forest) -> "Catalogue":
@@ -26,11 +27,15 @@ class Catalogue(NamedTuple):
         parts = forest.site.comm.allgather((forest.own(), forest.census.nodes()))
         nodes: Counter[tuple[int, int]] = sum((nodes for _, nodes in parts), Counter())
         listings = sorted(listing for own, _ in parts for listing in own)
-        return cls(forest, listings, nodes, by_length(nodes, forest.census.lengths))
+        return cls(forest, listings, nodes)
 
-    @property
+    @cached_property
     def total(self) -> int:
-        return sum(self.by_length)
+        return total_of(self.nodes, self.forest.census.lengths)
+
+    @cached_property
+    def by_length(self) -> list[int]:
+        return by_length(self.nodes, self.forest.census.lengths)
 
     def pieces(self, wanted: bool = True) -> Callable[[], Iterator[I64]]:
         """Bring the whole tree to the ranks that want it. Return a function that yields it."""

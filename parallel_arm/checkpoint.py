@@ -70,16 +70,18 @@ class Checkpoint:
         )
         verdicts = {name: self._check(name) for name in names[comm.rank :: comm.size]}
         verdicts = {name: v for part in comm.allgather(verdicts) for name, v in part.items()}
-        if damaged := [name for name in names if verdicts[name] is None]:
-            self._discard(damaged)
-
         finished = np.zeros(branches, np.uint8)
-        for index, name in enumerate(_complete([n for n in names if verdicts[n]], finished)):
-            if index % comm.size == comm.rank:
-                with zipfile.ZipFile(self._folder / name) as archive:
-                    for number, member in enumerate(archive.namelist()):
-                        piece = np.frombuffer(archive.read(member), "<i8").astype(np.int64)
-                        forest.add(_unit_of(name), number, piece)
+        usable = list(_complete([name for name in names if verdicts[name]], finished))
+        if comm.is_root:
+            if damaged := sum(verdict is None for verdict in verdicts.values()):
+                log.warning("%d damaged file(s) in %s are mined again", damaged, self._folder)
+            for name in {name for name in names if verdicts[name] is not False} - set(usable):
+                (self._folder / name).unlink(missing_ok=True)
+        for name in usable[comm.rank :: comm.size]:
+            with zipfile.ZipFile(self._folder / name) as archive:
+                for number, member in enumerate(archive.namelist()):
+                    piece = np.frombuffer(archive.read(member), "<i8").astype(np.int64)
+                    forest.add(_unit_of(name), number, piece)
         forest.on_unit = self.save
         return finished
 
@@ -108,12 +110,6 @@ class Checkpoint:
                 return archive.comment == self._comment(name, len(members))
         except Exception:  # zipfile has many ways to fail on damaged bytes
             return None
-
-    def _discard(self, names: list[str]) -> None:
-        if self._comm.is_root:
-            log.warning("%d damaged file(s) in %s are mined again", len(names), self._folder)
-            for name in names:
-                (self._folder / name).unlink(missing_ok=True)
 
     def _claim(self, manifest: dict[str, Any]) -> None:
         path, advice = self._folder / _MANIFEST, "Delete it, or name another folder."

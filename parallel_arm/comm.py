@@ -18,7 +18,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from parallel_arm.arrays import aligned
-from parallel_arm.errors import ArmError, InputError
+from parallel_arm.errors import ArmError, InputError, Restart
 from parallel_arm.launcher import all_ranks_are_local, launched_ranks
 
 T = TypeVar("T")
@@ -124,7 +124,8 @@ class Comm:
         if error is not None and not isinstance(error, ArmError):
             report = RuntimeError(f"rank {world.rank} failed: {error!r}")
         reports = world._exchange([_to_bytes(report)] * world.size)
-        rank, first = next((r, e) for r, e in enumerate(map(_from_bytes, reports)) if e)
+        errors = [(r, e) for r, e in enumerate(map(_from_bytes, reports)) if e]
+        rank, first = min(errors, key=lambda pair: isinstance(pair[1], Restart))
         world._failure = error if rank == world.rank else first
         raise world._failure  # type: ignore[misc]
 
@@ -202,6 +203,20 @@ class Comm:
         """Return every rank's value on rank 0, and an empty list elsewhere."""
         values: list[Any] = self.alltoall([value] + [None] * (self.size - 1))
         return values if self.is_root else []
+
+    def relay(self, own: Sequence[Any], dtype: Any, everywhere: bool) -> Iterator[Any]:
+        """Yield every rank's shelved arrays, in rank order, on rank 0 or on all ranks.
+
+        One travels at a time, so no rank holds more than that. Every rank must run this to its end.
+        """
+        nothing, receivers = np.empty(0, dtype), self.size if everywhere else 1
+        for rank, count in enumerate(self.allgather(len(own))):
+            for index in range(count):
+                array = own[index].get() if rank == self.rank else nothing
+                outgoing = [array] * receivers + [nothing] * (self.size - receivers)
+                arrived = self.alltoall_arrays(outgoing)[rank]
+                if self.rank < receivers:
+                    yield arrived
 
     def ring(self, block: Array) -> Generator[Array, None, None]:
         """Yield every rank's flat array in turn, this rank's first.

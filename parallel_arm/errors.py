@@ -31,6 +31,10 @@ class Stopped(ArmError):
     exit_code = 75
 
 
+class Restart(ArmError):
+    """No failure: all ranks are to begin a step again. A real error on any rank comes first."""
+
+
 def suggest(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """Return ` Did you mean ...?` for the known name nearest to `name`, or nothing."""
     import difflib

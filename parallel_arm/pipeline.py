@@ -15,9 +15,10 @@ from parallel_arm.first_pass import Items, Size
 from parallel_arm.inputs import Input
 from parallel_arm.jit import I64
 from parallel_arm.labels import Spans
+from parallel_arm.log import log
 from parallel_arm.options import Options, Outputs
 from parallel_arm.precompile import prepare_core
-from parallel_arm.readers.cases import case_note
+from parallel_arm.readers.checks import case_note
 from parallel_arm.readers.sources import Source
 from parallel_arm.rule_phase import RulePhase, RuleSummary
 from parallel_arm.rules.batch import Rules
@@ -79,6 +80,10 @@ def execute(
         group_size(execution.group_size, comm.size)
         run.open_outputs(source.find(comm))
         checkpoint = Checkpoint(site, execution.checkpoint) if execution.checkpoint else None
+        if checkpoint and options.query.textbook:
+            log.warning(
+                "--textbook saves nothing in the checkpoint: its counters need one whole run"
+            )
         prepare_core(comm)
 
         site.meter.switch("read")
@@ -128,7 +133,9 @@ class Run(contextlib.ExitStack):
         used: list[sinks.Sink[Any]] = [*self._write_itemsets(found, keep, outcome)]
         if not query.no_rules:
             site.meter.switch("rules")
-            targets = [sinks.keeping(site, outcome.rules, keep.everywhere)] if keep.rules else []
+            targets = (
+                [sinks.keeping(site, Rules, outcome.rules, keep.everywhere)] if keep.rules else []
+            )
             if "rules" in files:
                 targets.append(sinks.rule_file(site, files["rules"], found.items, query, self))
             phase = RulePhase(site, found, query, self._options.execution, size.items)
@@ -143,6 +150,7 @@ class Run(contextlib.ExitStack):
         for file in files.values():
             file.end_round()
             file.flush()
+        site.comm.poll = lambda: None  # it is too late to stop
         for file in files.values():
             file.commit()
 
@@ -157,7 +165,7 @@ class Run(contextlib.ExitStack):
                 sinks.itemset_file(site, self._files["itemsets"], found.items, lengths, self)
             )
         if keep.itemsets:
-            kept = sinks.keeping(site, outcome.itemsets, keep.everywhere)
+            kept = sinks.keeping(site, Itemsets, outcome.itemsets, keep.everywhere)
             targets.append(sinks.listing(kept, found.items, lengths))
         if targets:
             workers = 1 if results.total < _SMALL_OUTPUT else site.comm.size

@@ -17,6 +17,7 @@ from parallel_arm.rules.ranking import Ranking
 from parallel_arm.search import Found
 from parallel_arm.sinks import Sink
 from parallel_arm.site import Site
+from parallel_arm.thresholds import spell_count
 from parallel_arm.ttree.groups import UNLIMITED
 from parallel_arm.ttree.itemsets import Lister
 
@@ -136,9 +137,8 @@ class RulePhase:
 
     def _refuse(self, count: int, bound: str) -> None:
         if count > self._limit:
-            number = f"{count:,}" if count < 10**30 else f"2^{count.bit_length() - 1}"
             raise TooManyResults(
-                f"{bound}{number} rules reach the confidence, more than --max-results "
+                f"{bound}{spell_count(count)} rules reach the confidence, more than --max-results "
                 f"({self._limit:,}). Raise the support or the confidence, set --max-consequent 1 "
                 "or --max-length, or leave the rules out with --no-rules."
             )

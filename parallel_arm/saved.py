@@ -35,7 +35,8 @@ class Saved(NamedTuple):
         row = self.table.slice(
             pc.index(self.table["count"], pc.max(self.table["count"])).as_py(), 1
         )
-        return round(row["count"][0].as_py() / (row["support"][0].as_py() or 1))
+        count, support = (row[name][0].as_py() for name in ("count", "support"))
+        return round(count / support) if support and 0 < support <= 1 else None
 
 
 def load(path: str | os.PathLike[str]) -> pa.Table:

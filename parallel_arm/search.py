@@ -18,6 +18,7 @@ from parallel_arm.site import Site
 from parallel_arm.strategies import STRATEGIES
 from parallel_arm.strategies.dealing import rebalance
 from parallel_arm.strategies.job import Job
+from parallel_arm.thresholds import spell_count
 from parallel_arm.transactions import RowStore, Transactions
 from parallel_arm.ttree.census import Census, Lengths
 from parallel_arm.ttree.entries import FLAG, entry
@@ -209,9 +210,9 @@ def _refuse_early(forest: Forest, execution: Execution) -> None:
 
 
 def _too_many(total: int, bound: str, execution: Execution) -> TooManyResults:
-    number = f"{total:,}" if total < 10**30 else f"more than 2^{total.bit_length() - 1}"
+    number = spell_count(total)
     if total & total + 1 == 0 and not bound:
-        number = f"{number} (2^{total.bit_length()} - 1)"
+        number += f" (2^{total.bit_length()} - 1)"
     return TooManyResults(
         f"there are {bound}{number} frequent itemsets, more than --max-results "
         f"({execution.max_results:,}). Raise the support, set --max-length or --top, or ask for "

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from parallel_arm.first_pass import Items
 from parallel_arm.jit import I64
 from parallel_arm.options import Query
@@ -36,26 +38,27 @@ class Sink(NamedTuple, Generic[T]):
     finish: Callable[[dict[str, Any]], None] = lambda record: None
 
 
-def gathering(site: Site, use: Callable[[Batch], object], everywhere: bool) -> Sink[Batch]:
-    """Hand all ranks' batches, in order, to `use` on rank 0, or on every rank."""
+def gathering(
+    site: Site, kind: type[Batch], use: Callable[[Batch], object], everywhere: bool
+) -> Sink[Batch]:
+    """Hand copies of all ranks' batches, in order, to `use` on rank 0, or on every rank."""
     comm, held = site.comm, []
 
     def add(batch: Batch) -> None:
         if comm.size == 1 or (comm.is_root and not everywhere):
-            use(batch.join([batch]))
+            use(kind.unpack(batch.pack()))
         else:
-            held.append(batch.join([batch]))
+            held.append(site.shelf.put(batch.pack()))
 
     def end_round() -> None:
-        for batches in (comm.allgather if everywhere else comm.gather)(held):
-            for batch in batches:
-                use(batch)
+        for packed in comm.relay(held, np.int32, everywhere):
+            use(kind.unpack(packed.copy()))
         held.clear()
 
     return Sink(add, end_round)
 
 
-def keeping(site: Site, kept: list[Batch], everywhere: bool) -> Sink[Batch]:
+def keeping(site: Site, kind: type[Batch], kept: list[Batch], everywhere: bool) -> Sink[Batch]:
     """Collect batches in a list, as far as the budget allows."""
     size = 0
 
@@ -66,7 +69,7 @@ def keeping(site: Site, kept: list[Batch], everywhere: bool) -> Sink[Batch]:
         site.budget.require(4 * size, "keeping the results in memory, and not in a file,", 0.9)
         kept.append(batch)
 
-    return gathering(site, keep, everywhere)
+    return gathering(site, kind, keep, everywhere)
 
 
 def listing(sink: Sink[Itemsets], items: Items, lengths: Lengths) -> Sink[Span]:
@@ -79,7 +82,7 @@ def itemset_file(
     site: Site, file: OutputFile, items: Items, lengths: Lengths, stack: contextlib.ExitStack
 ) -> Sink[Span]:
     if format_of(file.path) == "parquet":
-        return listing(_parquet(site, file, items, "itemsets", (), stack), items, lengths)
+        return listing(_parquet(site, file, items, Itemsets, (), stack), items, lengths)
     text = ItemsetText(format_of(file.path), items, lengths, file.write)
     file.write(text.header if site.comm.is_root else b"")
     return Sink(lambda span: text.add(*span), file.end_round)
@@ -89,23 +92,24 @@ def rule_file(
     site: Site, file: OutputFile, items: Items, query: Query, stack: contextlib.ExitStack
 ) -> Sink[Rules]:
     if format_of(file.path) == "parquet":
-        return _parquet(site, file, items, "rules", query.rule_measures, stack)
+        return _parquet(site, file, items, Rules, query.rule_measures, stack)
     text = RuleText(format_of(file.path), items, query, file.write)
     file.write(text.header if site.comm.is_root else b"")
     return Sink(text.add, file.end_round)
 
 
 def _parquet(
-    site: Site, file: OutputFile, items: Items, kind: str, measures: tuple[str, ...],
+    site: Site, file: OutputFile, items: Items, kind: type[Batch], measures: tuple[str, ...],
     stack: contextlib.ExitStack,
-) -> Sink[Any]:  # fmt: skip
+) -> Sink[Batch]:  # fmt: skip
     if not site.comm.is_root:
-        return gathering(site, lambda batch: None, everywhere=False)
+        return gathering(site, kind, lambda batch: None, everywhere=False)
     from parallel_arm.writers.parquet import ParquetWriter
     from parallel_arm.writers.tables import Tables
 
-    table = getattr(Tables(items, measures, for_file=True), kind)
-    writer = ParquetWriter(file, table((Rules if kind == "rules" else Itemsets).join([])))
+    name = kind.__name__.lower()
+    table = getattr(Tables(items, measures, for_file=True), name)
+    writer = ParquetWriter(file, table(kind.join([])))
     stack.callback(writer.close)
-    sink: Sink[Any] = gathering(site, lambda batch: writer.add(table(batch)), everywhere=False)
-    return sink._replace(finish=lambda record: writer.finish(kind, record))
+    sink = gathering(site, kind, lambda batch: writer.add(table(batch)), everywhere=False)
+    return sink._replace(finish=lambda record: writer.finish(name, record))

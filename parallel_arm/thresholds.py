@@ -29,7 +29,7 @@ def parse_support(value: Number) -> Fraction:
     if support >= 1 and not str(value).strip().endswith("%"):
         raise InputError(
             f"--support {value} is ambiguous. Write --support {value}% for a percentage, or "
-            f"--min-count {value} for a number of transactions."
+            f"--min-count {math.ceil(support)} for a number of transactions. All of them are 100%."
         )
     if not 0 < support <= 1:
         raise InputError(f"--support must be above 0 and at most 100%, not {value}.")
@@ -89,6 +89,10 @@ def spell(share: Fraction) -> str:
     """Write a threshold so that it reads back exactly."""
     text = "100%" if share == 1 else repr(float(share)) if share < 10**9 else str(share)
     return text if parse_number(text, "", "") == share else str(share)
+
+
+def spell_count(count: int) -> str:
+    return f"{count:,}" if count < 10**21 else f"10^{math.log10(count):.1f}"
 
 
 def percent(share: Fraction | float) -> str:

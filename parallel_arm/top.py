@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.arrays import joined, ranges_of
 from parallel_arm.catalogue import Catalogue
-from parallel_arm.errors import ArmError
+from parallel_arm.errors import Restart
 from parallel_arm.forest import PIECE_ENTRIES, ROOT_UNIT, Forest, Listing
 from parallel_arm.jit import F64, I64
 from parallel_arm.ttree.census import Census
@@ -14,7 +14,7 @@ from parallel_arm.ttree.entries import FLAG, count_of
 from parallel_arm.ttree.itemsets import Itemsets, Lister
 
 
-class Plenty(ArmError):
+class Plenty(Restart):
     """A search has seen enough sets to start again from the higher count that it carries."""
 
 
@@ -45,7 +45,7 @@ def select(found: Catalogue, size: int, items: int) -> tuple[Catalogue, int]:
         quotas[listing] = min(number, spare)
         spare -= quotas[listing]
 
-    longest = len(found.by_length)
+    longest = min(max(map(sum, found.nodes), default=0), forest.census.lengths.most)
     forest.site.budget.require(min(size, found.total) * (40 + 16 * longest), "ranking the top sets")
     lister, own = Lister(items, forest.census.lengths), []
     for listing in tied:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.arrays import Buffer, joined, offsets_of, ranges_of
+from parallel_arm.arrays import Buffer, joined, offsets_of, pack, ranges_of, unpack
 from parallel_arm.jit import I32, I64, kernel
 from parallel_arm.jit.machine import PADDING
 from parallel_arm.labels import MISSING, Spans, Vocabulary, hashes, mix
@@ -50,12 +50,11 @@ class Rows(NamedTuple):
         return Rows(offsets, items)
 
     def pack(self) -> I32:
-        """Return the rows as one array, to send to another rank."""
-        return joined([np.array([self.height], np.int32), *self], np.int32)
+        return pack(self)
 
     @classmethod
     def unpack(cls, packed: I32) -> "Rows":
-        return cls(packed[1 : packed[0] + 2], packed[packed[0] + 2 :])
+        return cls(*unpack(packed))
 
 
 class Block(NamedTuple):

@@ -123,3 +123,13 @@ def test_a_notebook_shows_labels_as_text():
     assert "&lt;b&gt;" in result._repr_html_() and "<b>" not in result._repr_html_()
     assert "3 itemsets and 2 rules" in repr(result)
     assert isinstance(result, parallel_arm.Result)
+
+
+def test_pandas_idioms():
+    frame = pd.DataFrame(LONG).dropna()
+    assert mine(frame.groupby("order").agg({"item": "unique"})).stats["transactions"] == 4
+    assert mine(list(frame.itertuples(index=False)), layout="long").stats["transactions"] == 4
+    split = mine(pd.Series(["a b", None]).str.split()).stats["input"]
+    assert (split["transactions"], split["missing_values"]) == (2, 1)
+    binned = mine(pd.DataFrame({"age": pd.cut([1, 5, 9], [0, 5, 10])}), layout="table")
+    assert sets_of(binned.itemsets)[frozenset(["age=(0, 5]"])] == 2

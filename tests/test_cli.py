@@ -264,3 +264,13 @@ def test_progress_is_a_bar_on_a_terminal_and_sparse_in_a_log(capsys, monkeypatch
             for second in range(3600):
                 display.update("mining", second / 3600)
         assert least <= capsys.readouterr().err.count(marker) <= most
+
+
+def test_a_closed_pipe_loses_no_result_and_a_log_is_not_replaced(tmp_path, quest):
+    (tmp_path / "log").write_text("earlier\n")
+    words = support.command(
+        quest, "--show", "data", "--itemsets", "sets.txt", "--stats", "/dev/stderr"
+    )
+    done = support.execute(["bash", "-c", '"$@" 2>>log | head -1', "-", *words], cwd=tmp_path)
+    assert done.stdout == "Data:\n" and (tmp_path / "sets.txt").exists()
+    assert (tmp_path / "log").read_text().startswith("earlier\n{")

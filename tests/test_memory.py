@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from support import FIVE_ROWS, refusal, run, stats_of
+from support import FIVE_ROWS, refusal, run, stats_of, write_baskets
 
 from parallel_arm import LimitError, memory
 from parallel_arm.shelf import Shelf
@@ -52,3 +52,15 @@ def test_the_default_budget_follows_slurm_and_the_cgroup(monkeypatch, tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert memory._cgroup_limits(tmp_path) == [12345]
+
+
+@pytest.mark.parametrize("strategy", ["count", "candidate"])
+def test_sparse_pairs_stay_inside_the_budget(tmp_path, strategy):
+    baskets = np.random.default_rng(0).integers(0, 20_000, (20_000, 60)).tolist()
+    data = write_baskets(tmp_path / "in.dat", baskets)
+    options = data, "--min-count", 4, "--no-rules", "--strategy", strategy
+    stats = stats_of(tmp_path, *options, "--memory", "180M")
+    assert max(stats["peak_rss_bytes"]) <= 180 << 20
+    assert stats["by_length"] == stats_of(tmp_path, *options)["by_length"]
+    write_baskets(data, [range(4000), range(4000), [4000]])
+    assert "frequent pairs" in refusal(data, "--strategy", strategy, "--memory", "250M", code=3)

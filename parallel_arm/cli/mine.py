@@ -117,7 +117,7 @@ def prepare(arguments: list[str]) -> Action:
         raise InputError(
             "no input was given. The demo takes no options that name files or columns."
         )
-    Signals.checkpoint = options.execution.checkpoint
+    Signals.checkpoint = None if options.query.textbook else options.execution.checkpoint
     relaunch(parsed.ranks, arguments)
     return lambda comm: _mine(comm, inputs, options, show, parsed.verbose)
 

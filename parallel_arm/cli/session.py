@@ -10,7 +10,7 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, NoReturn
 
-from parallel_arm.errors import ArmError, Stopped
+from parallel_arm.errors import ArmError, LimitError, Stopped
 from parallel_arm.launcher import launched_rank, launched_ranks
 
 if TYPE_CHECKING:
@@ -111,12 +111,8 @@ def _run(action: Action) -> int:
 
 
 def _guarded(action: Action, comm: "Comm") -> None:
-    from parallel_arm.errors import LimitError
-
     try:
         action(comm)
-    except BrokenPipeError:
-        pass  # the reader has seen enough, as with `| head`
     except MemoryError:
         raise LimitError(
             "the system refused more memory. Set --memory to what a rank may really use."

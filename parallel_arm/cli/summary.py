@@ -10,7 +10,7 @@ from parallel_arm.memory import format_bytes
 from parallel_arm.options import Query
 from parallel_arm.pipeline import Outcome
 from parallel_arm.rules.measures import MEASURES, Counts
-from parallel_arm.thresholds import percent
+from parallel_arm.thresholds import percent, spell_count
 from parallel_arm.transactions import Rows
 from parallel_arm.writers.dialects import text_label
 
@@ -99,8 +99,7 @@ def _rules(outcome: Outcome, query: Query) -> str:
     if rules.total != rules.strong:
         text += f" of the {rules.strong:,} that reach the confidence"
     if rules.tests is not None:
-        tests = f"{rules.tests:,}" if rules.tests < 10**15 else f"10^{math.log10(rules.tests):.1f}"
-        text += f"; significance corrected for {tests} tests"
+        text += f"; significance corrected for {spell_count(rules.tests)} tests"
     if rules.strong or not stats["itemsets"]:
         return text
     if rules.nearest_miss:
@@ -108,7 +107,8 @@ def _rules(outcome: Outcome, query: Query) -> str:
         return f"{text}. The most confident rule needs --confidence {percent(shown)}."
     if 0 < (pair := outcome.best_counts[1]) < stats["min_count"]:
         return f"{text}. No pair of items is frequent: try {_lower_support(pair, stats)}."
-    return f"{text}. No itemset can be split as asked: lower the support."
+    advice = ": lower the support" if stats["min_count"] > 1 else ""
+    return f"{text}. No itemset can be split as asked{advice}."
 
 
 def _lower_support(count: int, stats: dict[str, Any]) -> str:

@@ -3,13 +3,15 @@
 import logging
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from parallel_arm.cli.progress import ProgressDisplay
 from parallel_arm.comm import Comm
+from parallel_arm.errors import LimitError
 from parallel_arm.log import log
 from parallel_arm.options import Options, Query
-from parallel_arm.writers.output_file import STANDARD_OUTPUT
+from parallel_arm.shelf import write_at
+from parallel_arm.writers.output_file import descriptor_named
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline import Outcome
@@ -25,9 +27,8 @@ class Terminal(logging.Handler):
         self.progress = ProgressDisplay(comm.is_root)
         self._speaks = comm.is_root
         # Results on standard output must not be mixed with the summary.
-        taken = any(path in STANDARD_OUTPUT for path in vars(options.outputs).values())
+        taken = any(descriptor_named(path) == 1 for path in vars(options.outputs).values())
         self._stream = sys.stderr if taken else sys.stdout
-        self._stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
         if comm.is_root:
             log.addHandler(self)
             log.setLevel(logging.INFO)
@@ -40,13 +41,18 @@ class Terminal(logging.Handler):
         self.say_all(lines)
 
     def say_all(self, lines: Iterable[str]) -> None:
+        text = "".join(f"{line}\n" for line in lines)
+        self.write(text.encode(self._stream.encoding, "backslashreplace"))
+
+    def write(self, data: Any) -> None:
         if self._speaks:
             self.progress.clear()
-            self._stream.write("".join(f"{line}\n" for line in lines))
-            self._stream.flush()
-
-    def write(self, data: object) -> None:
-        self._stream.buffer.write(data)  # type: ignore[call-overload]
+            try:
+                write_at(self._stream.fileno(), data, None)
+            except BrokenPipeError:
+                self._speaks = False  # the reader has seen enough, as with `| head`
+            except OSError as error:
+                raise LimitError(f"cannot print: {error.strerror}.") from None
 
     def show_data(self, site: "Site", transactions: "Transactions") -> None:
         from parallel_arm.cli.listings import data_lines

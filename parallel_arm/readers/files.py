@@ -41,6 +41,8 @@ class FileReader:
 
     def plan(self, source: Source) -> FilePlan | None:
         """Return None for a file without rows."""
+        if not source.size:
+            return None
         if self.first and self.first.path == source.path:
             return self.first
         if source.kind == "parquet":

@@ -1,15 +1,19 @@
 """Turn records into transactions: baskets, one-hot tables and categorical tables."""
 
-import math
+import re
 from collections import Counter, defaultdict
 
 import numpy as np
 
 from parallel_arm.comm import Comm
+from parallel_arm.errors import InputError
 from parallel_arm.jit import I32
 from parallel_arm.labels import MISSING, Spans, Vocabulary
 from parallel_arm.readers.records import Plan, Records, Rename, look_up
 from parallel_arm.transactions import Rows, Transactions
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 class Baskets:
@@ -69,21 +73,25 @@ class Table(Baskets):
         names = {
             f"{name}={value}": f"{name}={label}"
             for name, tallies in columns.items()
-            for value, label in _bins(tallies, bins).items()
+            for value, label in _bins(name, tallies, bins).items()
         }
         return lambda label: look_up(names, label)
 
 
-def _bins(counts: Counter[str], bins: int) -> dict[str, str]:
-    """Name each value's bin `least..greatest`. A column that is not numeric gets none."""
-    try:
-        numbers = {value: float(value.replace(",", ".")) for value in counts}
-    except ValueError:
+def _bins(name: str, counts: Counter[str], bins: int) -> dict[str, str]:
+    """Name each number's bin `least..greatest`. Other values, such as NA, stay as they are."""
+    numeric = list(filter(_NUMBER.fullmatch, counts))
+    commas = [value for value in numeric if "," in value]
+    if len(numeric) <= max(bins, len(counts) // 2):
         return {}
-    if not all(map(math.isfinite, numbers.values())) or len(set(numbers.values())) <= bins:
-        return {}
+    if commas and all(map(_THOUSANDS.fullmatch, commas)):
+        raise InputError(
+            f"--bins: does {commas[0]} in column {name!r} have a decimal comma, or a thousands "
+            "separator? Save the column without separators of thousands, and with a decimal point."
+        )
+    numbers = {value: float(value.replace(",", ".")) for value in numeric}
     distinct, which = np.unique(list(numbers.values()), return_inverse=True)
-    sizes = np.bincount(which, list(counts.values()))
+    sizes = np.bincount(which, [counts[value] for value in numbers])
     place = ((np.cumsum(sizes) - sizes / 2) * bins / sizes.sum()).astype(int)
     low, high = np.searchsorted(place, place), np.searchsorted(place, place, "right") - 1
     return {

@@ -5,6 +5,7 @@ from typing import Any
 
 from parallel_arm.errors import ArmError, InputError
 from parallel_arm.options import Reading
+from parallel_arm.readers.checks import check_split
 from parallel_arm.readers.files import FileReader
 from parallel_arm.readers.layouts import Baskets, OneHot, Table
 from parallel_arm.readers.long_form import LongForm
@@ -15,12 +16,17 @@ from parallel_arm.transactions import Transactions
 
 Layout = Baskets | LongForm
 
+_TELLING_BYTES = 4096
+
 
 def load_files(
     site: Site, shared: list[Source], own: list[Source], reading: Reading
 ) -> Transactions:
     comm, reader = site.comm, FileReader(reading)
-    sources = [source for source in (shared if comm.is_root else []) + own if source.size]
+    # The first file that is large enough to tell sets the pattern for the others.
+    sources = sorted(
+        (shared if comm.is_root else []) + own, key=lambda s: -min(s.size, _TELLING_BYTES)
+    )
     plans = comm.allgather(next(filter(None, map(reader.plan, sources)), None))
     first = reader.first = next(filter(None, plans), None)
     paths = list(dict.fromkeys(s.path for part in comm.allgather(own) for s in shared + part))
@@ -132,6 +138,8 @@ def _finish(site: Site, layout: Layout, reading: Reading, rename: Rename | None)
         steps.append(layout.binning(site.comm, reading.bins, rename))
     for step in steps + [str.casefold] * reading.fold_case:
         transactions.relabel(step)
+    if not (reading.layout or reading.sep):
+        check_split(site.comm, transactions)
 
 
 def _agreed(renames: list[Rename]) -> Rename:

@@ -1,7 +1,7 @@
 """Bring lists, data frames and matrices into one form: an Arrow table."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +39,18 @@ def as_table(data: Any, reading: Reading) -> pa.Table:
             f"cannot mine a {type(data).__name__}. Pass a path, an iterable of baskets, a data "
             "frame or a matrix."
         )
-    return _from_baskets(data if isinstance(data, list) else list(data))
+    rows = data if isinstance(data, list) else list(data)
+    if rows and (reading.basket_column or reading.layout not in (None, "baskets")):
+        widths = {len(row) if isinstance(row, Sized) else 0 for row in rows}
+        if len(widths) > 1 or 0 in widths or isinstance(rows[0], str):
+            raise InputError("in this layout, every row must be a list of the same length.")
+        return _numbered(list(zip(*rows, strict=True)))
+    return _from_baskets(rows)
+
+
+def _numbered(columns: list[Any]) -> pa.Table:
+    names = [str(number + 1) for number in range(len(columns))]
+    return pa.Table.from_arrays(list(map(_column, columns)), names)
 
 
 def _from_lists(lists: Any) -> pa.Table:
@@ -48,6 +59,10 @@ def _from_lists(lists: Any) -> pa.Table:
 
 def _from_baskets(baskets: list[Any]) -> pa.Table:
     kinds = set(map(type, baskets))
+    if any(kind.__name__ in ("NoneType", "float", "NAType") for kind in kinds):
+        missing = [not isinstance(b, Iterable) and _label(b) is None for b in baskets]
+        baskets = [[None] if gap else basket for basket, gap in zip(baskets, missing, strict=True)]
+        kinds = set(map(type, baskets))
     for kind in kinds:
         if issubclass(kind, str | bytes | os.PathLike | Mapping) or not issubclass(kind, Iterable):
             found = next(basket for basket in baskets if type(basket) is kind)
@@ -59,6 +74,10 @@ def _from_baskets(baskets: list[Any]) -> pa.Table:
         baskets = list(map(list, baskets))
     try:
         lists = pa.array(baskets, from_pandas=True)
+        if baskets and pa.types.is_boolean(lists.type.value_type):
+            raise InputError(
+                "the items are True and False. Pass a one-hot matrix as a NumPy array."
+            )
         if pa.types.is_null(lists.type) or not _changes_labels(lists.type.value_type):
             return _from_lists(lists.cast(pa.list_(pa.string())) if not baskets else lists)
     except _FAILURES:
@@ -74,7 +93,7 @@ def _changes_labels(kind: pa.DataType) -> bool:
 
 
 def _label(item: Any) -> str | None:
-    if isinstance(item, list | set | dict):
+    if isinstance(item, list | set | dict | np.ndarray):
         raise InputError(
             f"an item must be a label, but one is the {type(item).__name__} {item!r:.60}."
         )
@@ -93,6 +112,10 @@ def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
             return _from_sparse(frame.sparse.to_coo(), list(frame.columns))
         if all(kind == np.bool_ for kind in frame.dtypes):
             return _from_truths(frame.to_numpy(), list(frame.columns))
+        if all(isinstance(kind, np.dtype) and kind.kind in "iuf" for kind in frame.dtypes):
+            matrix = frame.to_numpy()
+            if ((matrix == 0) | (matrix == 1)).all() and len(names) > 2:
+                return _from_truths(matrix == 1, list(frame.columns))
     # Long form reads two columns of what may be many, so leave the others unconverted.
     wanted = {name.casefold() for name in (*reading.basket_column, reading.item_column or "")}
     long = wanted <= {name.strip().casefold() for name in names} and reading.basket_column
@@ -107,10 +130,13 @@ def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
 
 def _column(values: Any) -> Any:
     try:
-        return pa.array(values, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
+        if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return array
     except _FAILURES:
-        cells = list(values)
-    if any(isinstance(cell, list | tuple | set | frozenset) for cell in cells):
+        pass
+    cells = list(values)
+    if any(isinstance(cell, Iterable) and not isinstance(cell, str | bytes) for cell in cells):
         return _from_baskets(cells).column(0)
     return pa.array(map(_label, cells), pa.large_string())
 
@@ -127,8 +153,7 @@ def _from_matrix(matrix: np.ndarray, reading: Reading) -> pa.Table:
             "the matrix holds more than 0 and 1. Pass layout='onehot' if it holds quantities, "
             "layout='baskets' if each row lists its items, or layout='long' or 'table'."
         )
-    columns = [_column(column) for column in matrix.T]
-    return pa.Table.from_arrays(columns, [str(number + 1) for number in range(len(columns))])
+    return _numbered(list(matrix.T))
 
 
 def _from_truths(matrix: np.ndarray, names: list[Any] | None) -> pa.Table:

@@ -19,11 +19,13 @@ from parallel_arm.readers.sample import (
     Row,
     Sample,
     cells_of,
+    is_matrix,
     is_number,
     is_onehot,
     is_rectangle,
     kind_of,
     plain,
+    regular_rows,
     usual_width,
 )
 
@@ -31,6 +33,8 @@ from parallel_arm.readers.sample import (
 def plan_columns(sample: Sample, reading: Reading, header: bool) -> Plan:
     """Choose the layout and its columns."""
     names = tuple(sample.rows[0]) if header else ()
+    if header:  # exports that were joined together repeat it
+        sample = sample._replace(rows=[names, *(row for row in sample.rows if tuple(row) != names)])
     body = sample.rows[header:]
     width = len(names) or usual_width(body)
     while len(names) > 1 and not names[width - 1] and not any(cells_of(body, width - 1)):
@@ -74,47 +78,52 @@ def find_column(sample: Sample, plan: Plan, name: str) -> int:
 
 def _named_layout(sample: Sample, plan: Plan, kept: list[int]) -> str:
     body, names = sample.rows[1:], [plain(plan.names[column]) for column in kept]
-    if body and is_onehot(body, kept):
+    if is_onehot(body, kept):
         return "onehot"
+    ragged = not is_rectangle(sample.rows)
     numbered = all(NUMBERED_NAME.fullmatch(name) or is_number(name) or not name for name in names)
-    if numbered or len(plan.names) == 1 or (len(kept) == 1 and not is_rectangle(sample.rows)):
+    if numbered and not is_matrix(body, share=0.5):
+        return "baskets"
+    if len(plan.names) == 1 or (len(kept) == 1 and max(map(len, sample.rows)) > plan.width):
         return "baskets"
     if plan.width == 2 and _guess_long(plan, strict=True):
         return "long"
-    if not is_rectangle(sample.rows) and not _guess_long(plan):
+    if ragged and not _guess_long(plan):
         return "baskets"
-    _refuse_layout(sample, plan, "this has a header, and can be mined in several ways.")
+    _refuse_layout(sample, plan, "the first row seems to be a header, and the layout is not clear.")
 
 
 def _unnamed_layout(sample: Sample, plan: Plan, kept: list[int]) -> str:
     """Take baskets, unless the rows have columns that mean something."""
-    rows = sample.rows
-    if not is_rectangle(rows) or len(rows) < 3:
+    rows = regular_rows(sample.rows)
+    if len(rows) < 3 or len(kept) < 2:
         return "baskets"
-    if len(kept) > 2 and is_onehot(rows, kept):
-        _refuse_layout(sample, plan, "this looks like a one-hot table without a header.")
+    if len(kept) > 2 and (
+        is_onehot(rows, kept) or (len(rows) >= 20 and is_matrix(rows, share=0.8))
+    ):
+        _refuse_layout(sample, plan, "this looks like a matrix: its rows repeat their values.")
     columns = [cells_of(rows, column) for column in kept[:40]]
-    if len(kept) > 1 and all(map(all, columns[:2])):
-        kinds = [kind_of(column) for column in columns]
-        if len(set(kinds)) > 1 and ("date" in kinds or "price" in kinds):
-            _refuse_layout(sample, plan, "this looks like an export with dates or prices.")
-        mixed = "number" in kinds and "text" in kinds
-        if (len(kept) <= 4 or mixed) and any(
-            _is_key(column, rows, mixed) for column in columns[:2]
-        ):
-            _refuse_layout(
-                sample, plan, "this looks like one item a row, with the basket beside it."
-            )
+    kinds = [kind_of(column) for column in columns]
+    if not all(map(all, columns[:2])):
+        return "baskets"
+    if len(set(kinds)) > 1 and ("date" in kinds or "price" in kinds):
+        _refuse_layout(sample, plan, "this looks like an export with dates or prices.")
+    numbered = "text" in kinds and kinds[0] == "number"
+    if (len(kept) <= 4 or numbered) and _has_key(columns, rows, numbered and sample.delimited):
+        _refuse_layout(sample, plan, "this looks like one item a row, with the basket beside it.")
     return "baskets"
 
 
-def _is_key(column: list[str], rows: Sequence[Row], mixed: bool) -> bool:
-    """Say whether a column numbers baskets: its values come in runs, or stand apart from text."""
-    distinct, runs = len(set(column)), sum(1 for _ in groupby(column))
-    if mixed and kind_of(column) == "number":
-        return (runs == distinct and 2 < runs < len(column)) or 10 <= distinct < len(column)
-    varied = len(set(map(tuple, rows))) > 0.8 * len(rows)
-    return varied and runs == distinct and 10 <= runs <= len(column) / 1.3
+def _has_key(columns: list[list[str]], rows: Sequence[Row], numbered: bool) -> bool:
+    """Say whether a column names baskets: its values come in runs, or are in no other column."""
+    if len(set(map(tuple, rows))) <= 0.7 * len(rows):
+        return False
+    for column in columns[:2]:
+        runs = sum(1 for _ in groupby(column))
+        if runs == len(set(column)) and (2 if numbered else 10) <= runs <= len(column) / 1.3:
+            return True
+    keys, *others = map(set, columns)
+    return 10 <= len(keys) < len(rows) and all(map(keys.isdisjoint, others))
 
 
 def _plan_long(sample: Sample, plan: Plan, reading: Reading) -> Plan:
@@ -174,7 +183,7 @@ def _is_index(plan: Plan, body: Sequence[Row], layout: str | None) -> bool:
         return True
     others = range(1, plan.width)
     if KEY_NAME.fullmatch(name) or OWNER_NAME.fullmatch(name):
-        return plan.width > 2 or not is_rectangle([plan.names, *body])
+        return max(map(len, [plan.names, *body])) > 2
     return (
         len(body) > 2
         and not is_onehot(body, [0])

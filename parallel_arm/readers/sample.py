@@ -37,15 +37,14 @@ class Sample(NamedTuple):
 
 
 def is_onehot(rows: Sequence[Row], columns: Sequence[int]) -> bool:
-    words = TRUE_WORDS | FALSE_WORDS
-    cells = (row[column] for row in rows for column in columns if column < len(row))
-    return (
-        is_rectangle(rows)
-        and all(c.casefold() in words for c in cells)
-        and any(any(row[columns[0] :]) for row in rows)
-        if columns
-        else False
-    )
+    words = {row[column].casefold() for row in rows for column in columns if column < len(row)}
+    return is_rectangle(rows) and any(words) and words <= TRUE_WORDS | FALSE_WORDS
+
+
+def is_matrix(rows: Sequence[Row], share: float) -> bool:
+    """Say whether more than some share of the rows repeat a value, as baskets do not."""
+    filled = ([cell for cell in row if cell] for row in rows)
+    return sum(len(set(cells)) < len(cells) for cells in filled) > share * len(rows)
 
 
 def kind_of(column: list[str]) -> str:
@@ -66,10 +65,15 @@ def usual_width(rows: Sequence[Row]) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
 
 
-def is_rectangle(rows: Sequence[Row]) -> bool:
-    """Say whether the rows have one width, but for a stray few."""
+def regular_rows(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows of the usual width, or none if more than a stray few have another."""
     width = usual_width(rows)
-    return sum(len(row) != width for row in rows) * 50 <= len(rows)
+    regular = [row for row in rows if len(row) == width]
+    return regular if len(rows) - len(regular) <= max(len(rows) // 20, len(rows) > 3) else []
+
+
+def is_rectangle(rows: Sequence[Row]) -> bool:
+    return bool(regular_rows(rows))
 
 
 def are_numbers(rows: Sequence[Row]) -> bool:

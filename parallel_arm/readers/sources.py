@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
@@ -10,10 +11,17 @@ from typing import IO, NamedTuple
 from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError
 
-_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", b"BZh9": "bz2"}
-_KINDS = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".arff": "arff"}
+_COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"}
+_KINDS = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".arff": "arff",
+}
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
-_PACKED_EXTENSIONS = (".gz", ".zst", ".zstd", ".bz2")
+_PACKED_EXTENSIONS = (".gz", ".zst", ".zstd")
+_NOT_DATA = re.compile(r"[._]|~\$|readme|licen[cs]e|.*\.md$", re.IGNORECASE)
 _INFLATION = 4
 """About how much more work a byte of a compressed file is."""
 
@@ -169,9 +177,9 @@ def _expand(names: Sequence[str]) -> list[Source]:
 
 
 def _files_in(path: str) -> list[str]:
-    """List a folder and those inside it, without the markers that tools hide there."""
+    """List a folder and those inside it, without the markers and notes that lie there."""
     if not os.path.isdir(path):
         return [path]
     with reading(path):
-        names = sorted(name for name in os.listdir(path) if not name.startswith((".", "_", "~$")))
+        names = sorted(name for name in os.listdir(path) if not _NOT_DATA.match(name))
     return [file for name in names for file in _files_in(os.path.join(path, name))]

@@ -11,7 +11,7 @@ from parallel_arm.options import Reading
 from parallel_arm.readers import arff
 from parallel_arm.readers.byte_stream import ByteStream
 from parallel_arm.readers.delimited import Dialect, Splitter
-from parallel_arm.readers.header import find_header
+from parallel_arm.readers.header import find_header, has_known_names, is_surely_header, recurs
 from parallel_arm.readers.recognition import plan_columns
 from parallel_arm.readers.records import Plan, Rename, look_up
 from parallel_arm.readers.sample import Sample
@@ -24,10 +24,12 @@ _SAMPLE_CELLS = 2000
 _PREAMBLE_LINE = re.compile(
     rb"(?:[ \t]*(?:\r\n|\r|\n))*(@ITEM=|@CONVERTED_FROM|sep=|[#%] )([^\r\n]*)(?:\r\n|\r|\n|\Z)"
 )
+_JSON = re.compile(rb'\s*(\[\s*"|\{\s*"|\[\d+,)')
 _SEPARATOR_NAMES = {" ": "blanks", "\t": "tabs", ",": "commas", ";": "semicolons"}
 
 
 class TextPlan(NamedTuple):
+    extension: str
     dialect: Dialect
     start: int
     """Where the data begins."""
@@ -52,89 +54,79 @@ def plan_text(
     rename: Rename | None = partial(look_up, item_names) if item_names else None
     if source.kind == "arff" and head:
         dialect, start, plan, rename = arff.read_header(stream, reading)
-        return TextPlan(dialect, start, b"", plan, rename, "ARFF")
+        return TextPlan(source.extension, dialect, start, b"", plan, rename, "ARFF")
     splitter.split(head, Dialect(reading.sep or " ", "").syntax(ragged=True))
     splitter.check(stream, head, start)
     rename = rename or (like and like.rename)
     if not head.strip():
         return None
+    if _JSON.match(head) and not reading.sep:
+        raise InputError(f"{source.path} looks like JSON Lines. Give it the extension .jsonl.")
 
     chosen = "," if source.kind == "workbook" else reading.sep or declared
-    if like and not any(
-        mark in head for mark in set(b",;\t|") - set(like.dialect.separator.encode())
-    ):
+    if like and _reads_alike(source, head, like):
         dialect = like.dialect
-        if not like.plan.names and not any(byte > ord("9") for byte in set(head[:256])):
-            return like._replace(start=start, rename=rename)
     else:
         dialect = find_dialect(source, head, chosen, splitter)
-    rows = splitter.rows(head, dialect, _SAMPLE_CELLS)
+    rows = splitter.rows(head, dialect, 0 if like else _SAMPLE_CELLS)
     if not rows:
         splitter.check(stream, head, start)
-        return TextPlan(dialect, start, b"", Plan("baskets"), rename, "")
+        return TextPlan(source.extension, dialect, start, b"", Plan("baskets"), rename, "")
+    if not like and not recurs(rows[0], rows[1:]):
+        rows = splitter.rows(head, dialect)
     sample = Sample(source.path, rows, dialect.separator != " ")
     titles, header, plan = (
-        _plan_shard(sample, reading, like) if like else _plan_first(sample, reading)
+        _plan_shard(sample, reading, like.plan) if like else _plan(sample, reading)
     )
 
     syntax = dialect.syntax(ragged=False)
     title_end, end = (splitter.end_of(head, syntax, rows) for rows in (titles, titles + header))
-    line = head[title_end:end].strip(b"\r\n").splitlines()[-1:] if header else []
+    repeats = header and (plan.layout != "baskets" or has_known_names(plan.names))
+    line = head[title_end:end].strip(b"\r\n").splitlines()[-1] if repeats else b""
     remarks = ["a workbook" if source.kind == "workbook" else _separated(dialect)]
     remarks += [f"{titles} title row(s) left out"] * bool(titles) + ["with a header"] * header
     remarks += ["with @ITEM names"] * bool(item_names)
-    repeated = line[0] if line and plan.layout != "baskets" else b""
-    return TextPlan(dialect, start + end, repeated, plan, rename, ", ".join(remarks))
+    return TextPlan(source.extension, dialect, start + end, line, plan, rename, ", ".join(remarks))
+
+
+def _reads_alike(source: Source, head: bytes, like: TextPlan) -> bool:
+    """Say whether a shard is of the first one's kind, and shows no other separator instead."""
+    separator = like.dialect.separator
+    if source.extension != like.extension:
+        return False
+    others = set(",;\t|") - {separator}
+    return (separator != " " and separator.encode() in head[:200]) or not any(
+        mark.encode() in head for mark in others
+    )
 
 
 def _separated(dialect: Dialect) -> str:
     return f"separated by {_SEPARATOR_NAMES.get(dialect.separator, repr(dialect.separator))}"
 
 
-def _plan_first(sample: Sample, reading: Reading) -> tuple[int, bool, Plan]:
+def _plan(sample: Sample, reading: Reading) -> tuple[int, bool, Plan]:
     titles, header = find_header(sample, reading)
-    sample = sample._replace(rows=sample.rows[titles:])
-    plan = plan_columns(sample, reading, header)
-    cells = [row[0] for row in sample.rows[header:] if len(row) == 1]
-    lists = sum(any(mark in cell for mark in ",;| ") for cell in cells)
-    if (
-        not (reading.sep or reading.layout)
-        and len(cells) == len(sample.rows) - header
-        and lists * 2 > len(cells)
-    ):
-        sample.refuse(
-            "every row is a single cell, so no two items would ever meet.",
-            "--sep blank    if blanks separate the items",
-            "--layout baskets    to mine it as it is. If whole lines are quoted, remove the quotes",
-        )
-    return titles, header, plan
+    return titles, header, plan_columns(sample._replace(rows=sample.rows[titles:]), reading, header)
 
 
-def _plan_shard(sample: Sample, reading: Reading, like: TextPlan) -> tuple[int, bool, Plan]:
+def _plan_shard(sample: Sample, reading: Reading, first: Plan) -> tuple[int, bool, Plan]:
     """A shard may repeat the header, with its columns in any order, or go on without one."""
-    first = like.plan
     reading = replace(reading, layout=first.layout)
     if first.layout == "long":
         *keys, item = map(first.name, first.keys + first.columns)
         reading = replace(reading, basket_column=tuple(keys), item_column=item)
     names = {name.casefold() for name in first.names if name}
     shared = [len(names & {cell.casefold() for cell in row}) for row in sample.rows[:10]]
-    if any(shared):
+    if 2 * max(shared) > len(names):
         titles = shared.index(max(shared))
         return titles, True, plan_columns(sample._replace(rows=sample.rows[titles:]), reading, True)
-    if first.layout == "baskets":
-        titles, header = find_header(sample, replace(reading, header=reading.header and None))
-        return (
-            titles,
-            header,
-            plan_columns(sample._replace(rows=sample.rows[titles:]), reading, header),
-        )
-    if first.names and find_header(sample, Reading())[1]:
-        raise InputError(
-            f"{sample.origin} has other columns than the first file, which has "
-            f"{', '.join(first.names)[:400]}."
-        )
-    return 0, False, first
+    if first.layout == "baskets" and reading.header:
+        return _plan(sample, reading)
+    if reading.header is False or not is_surely_header(sample, Reading()):
+        return 0, False, first
+    if first.names:
+        return _plan(sample, replace(reading, header=True))
+    return _plan(sample, replace(reading, layout=None) if first.layout == "baskets" else reading)
 
 
 def _read_head(stream: ByteStream) -> tuple[int, bytes, dict[str, str], str | None]:

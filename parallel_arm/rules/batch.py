@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.arrays import joined
+from parallel_arm.arrays import joined, pack, unpack
 from parallel_arm.jit import I32
 from parallel_arm.transactions import Rows
 
@@ -35,9 +35,20 @@ class Rules(NamedTuple):
     @classmethod
     def join(cls, parts: "list[Rules]") -> "Rules":
         """Return a copy of the batches, one after the other."""
-        sides = (Rows.join([part[side] for part in parts]) for side in (0, 1))  # type: ignore[misc]
-        counts = (joined((part[field] for part in parts), np.int32) for field in (2, 3, 4))  # type: ignore[misc]
-        return cls(*sides, *counts)  # type: ignore[arg-type]
+        columns = ((part.count_columns[at] for part in parts) for at in range(3))
+        return cls(
+            Rows.join([part.antecedents for part in parts]),
+            Rows.join([part.consequents for part in parts]),
+            *(joined(column, np.int32) for column in columns),
+        )
+
+    def pack(self) -> I32:
+        return pack([*self.antecedents, *self.consequents, *self.count_columns])
+
+    @classmethod
+    def unpack(cls, packed: I32) -> "Rules":
+        arrays = unpack(packed)
+        return cls(Rows(*arrays[:2]), Rows(*arrays[2:4]), *arrays[4:])
 
     def take(self, which: np.ndarray) -> "Rules":
         """Return the rules at some indices."""

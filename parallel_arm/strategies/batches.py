@@ -109,6 +109,17 @@ def matrix_load(job: Job, branch_bytes: I64) -> F64:
     return branch_bytes / job.site.budget.block(48 * MB)
 
 
+def runs_that_fit(frontier: Frontier, load: F64) -> list[Frontier]:
+    """Cut a frontier between branches, so that each run's load is at most 1."""
+    if not frontier.nodes:
+        return []
+    first, last = frontier.branch_range()
+    if load[first:last].sum() <= 1:
+        return [frontier]
+    nodes = np.searchsorted(frontier.branches(), first + np.array(ranges_of(load[first:last], 1)))
+    return [frontier.cut(start, end) for start, end in nodes.tolist() if start < end]
+
+
 def largest_matrices(job: Job, projection: Projection) -> I64:
     return job.comm.allreduce(projection.branch_bytes(), largest=True)
 

@@ -9,13 +9,20 @@ import numpy as np
 from parallel_arm.arrays import even_ranges
 from parallel_arm.jit import F64
 from parallel_arm.strategies import count, dealing
-from parallel_arm.strategies.batches import Planner, Task, parts_of, path_to
+from parallel_arm.strategies.batches import (
+    Planner,
+    Task,
+    largest_matrices,
+    matrix_load,
+    parts_of,
+    path_to,
+    runs_that_fit,
+)
 from parallel_arm.strategies.job import Job
-from parallel_arm.strategies.second_pass import is_sparse, joined_rows, large_blocks
+from parallel_arm.strategies.second_pass import is_sparse, own_pairs
 from parallel_arm.ttree.depth_first import DepthFirst
 from parallel_arm.ttree.estimate import estimate_work
 from parallel_arm.ttree.frontier import Frontier
-from parallel_arm.ttree.pairs import prune_tallies, tally_pairs
 from parallel_arm.ttree.projection import Projection
 
 _CHEAP_LEVEL = 200_000
@@ -35,11 +42,7 @@ def mine_from_rows(job: Job) -> None:
     job.choices["redistribute_at"] = 2
     job.site.meter.switch(2)
     units, wanted = dealing.deal_rows(job)
-    groups = large_blocks(job)
-    least = job.shape.min_count if len(groups) == 1 else 1
-    tallies = tally_pairs(joined_rows(job, groups), wanted, job.shape.guarded, least)
-    job.site.meter.hold(2, int(np.flatnonzero(wanted).sum()))
-    frontier, projection = job.plant(prune_tallies([tallies], job.shape.min_count), wanted)
+    frontier, projection = job.plant(own_pairs(job, wanted), wanted)
     job.site.meter.switch(2)
     planner = Planner(job, frontier, np.ones(frontier.nodes))
     _mine_alone(job, [planner.whole(*unit) for unit in units], frontier, projection)
@@ -75,7 +78,8 @@ def _too_coarse(work: F64, ranks: int) -> bool:
 
 def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontier:
     grown, size = [], 0
-    for run in dealing.runs_that_fit(job, frontier, projection):
+    load = matrix_load(job, largest_matrices(job, projection))
+    for run in [frontier] if job.textbook else runs_that_fit(frontier, load):
         matrices = projection.matrices(*run.branch_range())
         for part in parts_of(job, run):
             grown.append(count.next_level(job, job.level(part, projection.members), matrices))
@@ -85,13 +89,13 @@ def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontie
 
 
 def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Projection) -> None:
-    miner = DepthFirst(job.shape)
+    miner, load = DepthFirst(job.shape), matrix_load(job, projection.branch_bytes())
     for number, task in enumerate(tasks):
         own = task.frontier(frontier)
         with job.forest.writing(task.unit, path_to(task, frontier)) as write:
-            if own.nodes:
-                miner.finish(own, projection.matrices(*own.branch_range()), write)
-            else:
+            for run in runs_that_fit(own, load):
+                miner.finish(run, projection.matrices(*run.branch_range()), write)
+            if not own.nodes:
                 write(own.entries)
         job.site.meter.tick("mining", (number + 1) / len(tasks))
     for level in np.flatnonzero(miner.candidates).tolist():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from parallel_arm.arrays import ranges_of
+from parallel_arm.arrays import marks_of, ranges_of
 from parallel_arm.jit import U8
 from parallel_arm.memory import MB
 from parallel_arm.site import Site
@@ -70,7 +70,7 @@ def redistribute(job: Job, own: Projection, needs: list[list[tuple[int, int]]]) 
     comm = job.comm
     if comm.size == 1:
         return own
-    wanted = [_marks(runs, job.branches) for runs in needs]
+    wanted = [marks_of(runs, job.branches) for runs in needs]
     all_bytes = comm.allreduce(own.branch_bytes())
     sent = largest_matrices(job, own) * np.sum(wanted, axis=0, dtype=np.int64)
     received = Projection(own.members, job.site.shelf)
@@ -91,7 +91,7 @@ def deal_rows(job: Job) -> tuple[list[tuple[int, int]], U8]:
     hands = [
         [runs[t] for t in hand] for hand in deal([work[a:b].sum() for a, b in runs], comm.size)
     ]
-    wanted = [_marks(hand, job.branches) for hand in hands]
+    wanted = [marks_of(hand, job.branches) for hand in hands]
     if comm.size > 1:
         rounds = max(comm.allgather(len(job.rows.blocks)))
         blocks, job.rows = job.rows.drain(), RowStore(job.site.shelf)
@@ -101,14 +101,6 @@ def deal_rows(job: Job) -> tuple[list[tuple[int, int]], U8]:
             incoming = list(map(Rows.unpack, comm.alltoall_arrays(outgoing)))
             job.rows.append(Rows.join(incoming), job.branches)
     return hands[comm.rank], wanted[comm.rank]
-
-
-def runs_that_fit(job: Job, frontier: Frontier, projection: Projection) -> list[Frontier]:
-    """Cut a frontier between branches, so that each run's matrices fit the budget."""
-    load = matrix_load(job, largest_matrices(job, projection))
-    runs = [(0, job.branches)] if job.textbook else ranges_of(load, 1)
-    nodes = np.searchsorted(frontier.branches(), runs).tolist()
-    return [frontier.cut(first, last) for first, last in nodes if first < last]
 
 
 def rebalance(site: Site, rows: RowStore, pairs: list[int], bound: int) -> None:
@@ -138,10 +130,3 @@ def rebalance(site: Site, rows: RowStore, pairs: list[int], bound: int) -> None:
             if packed.size:
                 arrived.append(Rows.unpack(packed), bound)
     rows.blocks += arrived.blocks
-
-
-def _marks(runs: list[tuple[int, int]], branches: int) -> U8:
-    marks = np.zeros(branches, np.uint8)
-    for first, last in runs:
-        marks[first:last] = 1
-    return marks

@@ -1,8 +1,8 @@
-"""Pass 2 for the strategies that leave the transactions where they are.
+"""Pass 2: find the frequent pairs.
 
-The ranks form a grid. Rows rotate round each `ring`, whose ranks share out the branches, and
-counts are summed `across` the rings. Count Distribution has rings of one rank, and Data
-Distribution has a single ring.
+Where transactions stay with their rank, the ranks form a grid. Rows rotate round each `ring`,
+whose ranks share out the branches, and counts are summed `across` the rings. Count Distribution
+has rings of one rank, and Data Distribution has a single ring.
 """
 
 from collections.abc import Generator, Iterable, Iterator
@@ -10,9 +10,9 @@ from contextlib import closing
 
 import numpy as np
 
-from parallel_arm.arrays import even_ranges, ranges_of
+from parallel_arm.arrays import even_ranges, marks_of, ranges_of
 from parallel_arm.comm import Comm
-from parallel_arm.jit import I64
+from parallel_arm.jit import I64, U8
 from parallel_arm.memory import MB
 from parallel_arm.strategies.job import Job
 from parallel_arm.transactions import Rows
@@ -20,6 +20,8 @@ from parallel_arm.ttree import pairs as counting
 from parallel_arm.ttree.pairs import Pairs, triangle
 
 _SMALL_TRIANGLE, _LARGEST_TRIANGLE = 1 << 22, 1 << 26
+_BYTES_A_PAIR = 64
+"""What a frequent pair takes as an open node, and while work is planned."""
 
 
 def is_sparse(job: Job) -> bool:
@@ -34,18 +36,32 @@ def frequent_pairs(job: Job, ring: Comm, across: Comm) -> Pairs:
     if not job.pairs_in_rows:
         return Pairs.join([])
     parts = _by_lists(job, ring, across) if is_sparse(job) else _by_triangle(job, ring, across)
-    pairs = Pairs.join(list(parts))
+    pairs = _collect(job, parts, copies=1 + job.shape.guarded)
     return pairs.mirrored() if job.shape.guarded else pairs
 
 
-def large_blocks(job: Job) -> list[list[int]]:
-    """Group the blocks of rows as far as memory allows, which is what lists of pairs need."""
-    sizes = [block.items.size for block in job.rows.blocks]
-    return [list(range(*run)) for run in ranges_of(sizes, job.site.budget.block(1024 * MB) // 8)]
+def own_pairs(job: Job, wanted: U8) -> Pairs:
+    """Return the frequent pairs of the branches for which this rank has all rows."""
+    groups, whole = _large_blocks(job), job.shape.guarded
+    job.site.meter.hold(2, int(np.flatnonzero(wanted).sum()))
+
+    def prune(first: int, last: int) -> Pairs:
+        tallies = _tally(
+            job, _joined(job, groups), _marks(job, first, last) & wanted, whole, len(groups)
+        )
+        return counting.prune_tallies([tallies], job.shape.min_count)
+
+    visits = counting.count_visits(job.rows, job.branches, whole) * wanted
+    return _collect(job, (prune(*run) for run in _list_ranges(job, visits, len(groups), 1)), 1)
 
 
-def joined_rows(job: Job, groups: list[list[int]]) -> Iterator[Rows]:
-    return (job.rows.join(job.rows.blocks[index] for index in group) for group in groups)
+def _collect(job: Job, parts: Iterable[Pairs], copies: int) -> Pairs:
+    kept, size = [], 0
+    for part in parts:
+        kept.append(part)
+        size += part.keys.size * copies * _BYTES_A_PAIR
+        job.site.budget.require(size, "holding the frequent pairs")
+    return Pairs.join(kept)
 
 
 def _by_triangle(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
@@ -66,25 +82,52 @@ def _by_triangle(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
 
 def _by_lists(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
     """Each rank lists the pairs that occur, and adds up all lists for a share of the branches."""
-    groups = large_blocks(job)
-    visits = job.comm.allreduce(counting.count_visits(job.rows, job.branches))
+    groups = _large_blocks(job)
+    visits = job.comm.allreduce(counting.count_visits(job.rows, job.branches)) + 1
     blocks_in_all = job.comm.sum(len(groups))
-    listed = np.minimum(visits, np.arange(job.branches) * blocks_in_all) + 1
-    # One block holds the global counts, so its list can leave out the infrequent pairs.
-    least = job.shape.min_count if blocks_in_all == 1 else 1
-    limit = job.site.budget.block(128 * MB) // 8 * job.comm.size * least
-    for low, high in ranges_of(listed, limit):
-        first, last = _share(listed, low, high, ring)
-        wanted = np.zeros(job.branches, np.uint8)
-        wanted[first:last] = 1
-        with closing(_rotating(ring, joined_rows(job, groups), len(groups))) as blocks:
-            tallies = counting.tally_pairs(blocks, wanted, False, least)
+    for low, high in _list_ranges(job, visits, blocks_in_all, job.comm.size):
+        first, last = _share(visits, low, high, ring)
+        with closing(_rotating(ring, _joined(job, groups), len(groups))) as blocks:
+            tallies = _tally(job, blocks, _marks(job, first, last), False, blocks_in_all)
         job.site.meter.hold(2, triangle(last) - triangle(first), across.size)
-        cuts = [first + start for start, _ in even_ranges(listed[first:last], across.size)[1:]]
+        cuts = [first + start for start, _ in even_ranges(visits[first:last], across.size)[1:]]
         received = across.alltoall_arrays(counting.split_tallies(tallies, cuts))
         pairs = Pairs.join(across.allgather(counting.prune_tallies(received, job.shape.min_count)))
         yield from ring.allgather(pairs)
         job.site.meter.tick("pass 2", high / job.branches)
+
+
+def _large_blocks(job: Job) -> list[tuple[int, int]]:
+    """Group the blocks of rows as far as memory allows, as a pair is listed once in each."""
+    sizes = [block.items.size for block in job.rows.blocks]
+    return ranges_of(sizes, job.site.budget.block(1024 * MB) // 8)
+
+
+def _joined(job: Job, groups: list[tuple[int, int]]) -> Iterator[Rows]:
+    return (job.rows.join(job.rows.blocks[first:last]) for first, last in groups)
+
+
+def _list_ranges(job: Job, visits: I64, blocks: int, ranks: int) -> list[tuple[int, int]]:
+    """Cut the branches so that the lists of one range fit the budgets of some ranks."""
+    if blocks == 1:
+        return [(0, job.branches)]
+    listed = np.minimum(visits, job.branches * blocks)
+    return ranges_of(listed, job.site.budget.block(256 * MB) // 8 * ranks)
+
+
+def _tally(job: Job, blocks: Iterable[Rows], wanted: U8, whole: bool, blocks_in_all: int) -> I64:
+    """A single block has the global counts, so its list can leave out the infrequent pairs."""
+    least, each = (job.shape.min_count, _BYTES_A_PAIR) if blocks_in_all == 1 else (1, 16)
+
+    def check(size: int) -> None:
+        job.comm.poll()
+        job.site.budget.require(size * each, "holding the frequent pairs")
+
+    return counting.tally_pairs(blocks, wanted, whole, least, check)
+
+
+def _marks(job: Job, first: int, last: int) -> U8:
+    return marks_of([(first, last)], job.branches)
 
 
 def _share(weights: I64, low: int, high: int, ring: Comm) -> tuple[int, int]:

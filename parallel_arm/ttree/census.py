@@ -102,6 +102,14 @@ def by_length(nodes: Counter[tuple[int, int]], lengths: Lengths) -> list[int]:
     return [totals[length] for length in range(1, max(totals, default=0) + 1)]
 
 
+def total_of(nodes: Counter[tuple[int, int]], lengths: Lengths) -> int:
+    """Return the number of itemsets, without a list that a vast number would make vast too."""
+    whole = {node for node in nodes if node[0] + 1 >= lengths.least and sum(node) <= lengths.most}
+    others = Counter({node: count for node, count in nodes.items() if node not in whole})
+    sizes = (nodes[node] * ((1 << node[1]) - (node[0] < lengths.least)) for node in whole)
+    return sum(sizes) + sum(by_length(others, lengths))
+
+
 class _Rule(NamedTuple):
     lengths: Lengths
     required: U8

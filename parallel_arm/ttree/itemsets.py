@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.arrays import joined
+from parallel_arm.arrays import joined, pack, unpack
 from parallel_arm.jit import I32, I64, U8, kernel
 from parallel_arm.transactions import Rows
 from parallel_arm.ttree.census import Lengths
@@ -27,6 +27,14 @@ class Itemsets(NamedTuple):
     def join(cls, parts: "list[Itemsets]") -> "Itemsets":
         counts = joined((part.counts for part in parts), np.int32)
         return cls(Rows.join([part.rows for part in parts]), counts)
+
+    def pack(self) -> I32:
+        return pack([*self.rows, self.counts])
+
+    @classmethod
+    def unpack(cls, packed: I32) -> "Itemsets":
+        offsets, items, counts = unpack(packed)
+        return cls(Rows(offsets, items), counts)
 
     def take(self, which: np.ndarray) -> "Itemsets":
         return Itemsets(self.rows.take(which), self.counts[which])

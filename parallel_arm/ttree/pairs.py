@@ -1,6 +1,6 @@
 """Pass 2: count pairs, in a triangle or, when most pairs never occur, in lists."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,17 +57,26 @@ def prune_triangle(counts: I32, first: int, last: int, min_count: int) -> Pairs:
     return Pairs((first + row) << ITEM_BITS | cells - starts[row], counts[cells])  # type: ignore[index]
 
 
-def tally_pairs(blocks: Iterable[Rows], wanted: U8, whole: bool, min_count: int) -> I64:
+def tally_pairs(
+    blocks: Iterable[Rows], wanted: U8, whole: bool, min_count: int, check: Callable[[int], None]
+) -> I64:
     """Return a sorted tally for each pair that reaches `min_count` in a block.
 
-    A tally is a pair's key with a count in its low bits. One pair may have several.
+    A tally is a pair's key with a count in its low bits. One pair may have several. `check`
+    hears how many there are so far.
     """
     invert = Inverter(wanted, whole)
     counts, seen = np.zeros(wanted.size, np.int32), np.empty(wanted.size + 1, np.int32)
-    out = np.empty(1 << 16, np.int64)
-    parts: list[I64] = []
+    out, parts, total = np.empty(1 << 16, np.int64), list[I64](), 0
+
+    def flush(size: int) -> None:
+        nonlocal total
+        total += size
+        check(total)
+        parts.append(out[:size].copy())
+
     for rows in blocks:
-        _tally(invert(rows), min_count, counts, seen, out, lambda n: parts.append(out[:n].copy()))
+        _tally(invert(rows), min_count, counts, seen, out, flush)
     tallies = joined(parts, np.int64)
     tallies.sort()
     return tallies
@@ -87,11 +96,11 @@ def prune_tallies(parts: list[I64], min_count: int) -> Pairs:
     return Pairs(pairs.keys[:size].copy(), pairs.counts[:size].copy())
 
 
-def count_visits(blocks: Iterable[Rows], branches: int) -> I64:
+def count_visits(blocks: Iterable[Rows], branches: int, whole: bool = False) -> I64:
     """Return how many pairs each branch has in the rows, counting repeats."""
     visits = np.zeros(branches, np.int64)
     for rows in blocks:
-        _count_visits(rows, visits)
+        _count_visits(rows, whole, visits)
     return visits
 
 
@@ -151,7 +160,9 @@ def _add_up(tallies: I64, min_count: int, pairs: Pairs) -> int:
 
 
 @kernel
-def _count_visits(rows: Rows, visits: I64) -> None:
+def _count_visits(rows: Rows, whole: bool, visits: I64) -> None:
     for row in range(rows.offsets.size - 1):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            visits[rows.items[at]] += at - rows.offsets[row]
+            visits[rows.items[at]] += (rows.offsets[row + 1] - 1 if whole else at) - rows.offsets[
+                row
+            ]

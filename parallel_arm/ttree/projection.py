@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.arrays import aligned
+from parallel_arm.arrays import aligned, ranges_of
 from parallel_arm.jit import I64, kernel
+from parallel_arm.jit.machine import LANES
 from parallel_arm.shelf import Shelf, Shelved
 from parallel_arm.transactions import Rows, RowStore
 from parallel_arm.ttree.matrices import Matrices, Members, stride_of
@@ -60,19 +61,25 @@ class Projection:
 
 
 def project(store: RowStore, members: Members, whole: bool, segment_bytes: int) -> Projection:
-    """Empty a store into bit matrices. `whole` is for members rarer than their branch."""
+    """Empty a store into bit matrices. `whole` is for members rarer than their branch.
+
+    A row takes at least one vector in every segment, so very many rows need a scan for each
+    range of branches.
+    """
     projection = Projection(members, store.shelf)
-    heights = projection.heights
-    if members.items.size:
+    stage = aligned(members.starts.size, np.int64, zeroed=True)
+    ranges = ranges_of(projection.heights * LANES * 8, segment_bytes // 2)
+    for first, last in ranges if members.items.size else []:
+        heights = np.zeros_like(projection.heights)
+        heights[first:last] = projection.heights[first:last]
         invert = Inverter((heights > 0).view(np.uint8), whole)
-        stage = aligned(members.starts.size, np.int64, zeroed=True)
         plan = list(_plan_segments(store, heights, segment_bytes))
-        blocks = store.drain()
+        blocks = store.drain() if last == heights.size else iter(store)
         for size, widths in plan:
             matrices, filled = Matrices.over(0, heights, widths), np.zeros_like(widths)
             for rows in itertools.islice(blocks, size):
                 _add_columns(invert(rows), members, stage, filled, matrices)
-            projection.add(matrices)
+            projection.add(matrices.cut(first, last))
     store.blocks.clear()
     return projection
 

@@ -3,18 +3,27 @@
 import contextlib
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator
 
 import numpy as np
 
+from parallel_arm.arrays import offsets_of
 from parallel_arm.errors import InputError, LimitError
 from parallel_arm.jit import U8
 from parallel_arm.shelf import Shelved, write_at
 from parallel_arm.site import Site
 
-STANDARD_OUTPUT = ("-", "/dev/stdout", "/dev/fd/1")
-_NO_BYTES = np.empty(0, np.uint8)
+
+def descriptor_named(path: str | None) -> int | None:
+    """Return the open descriptor that a path stands for. The file behind it is not ours."""
+    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", path or "")
+    return (
+        int(numbered[1])
+        if numbered
+        else {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}.get(path or "")
+    )
 
 
 class OutputFile:
@@ -59,17 +68,13 @@ class OutputFile:
         if self._discards:
             return
         comm = self._comm
-        sizes = comm.allgather((self._written, len(self._held)))
-        held, self._held, self._written = self._held, [], 0
-        for rank, (size, parts) in enumerate(sizes):
-            at, self._size = self._size, self._size + size
-            for part in range(parts):
-                data = held[part].get() if rank == comm.rank else _NO_BYTES
-                if not self._direct:
-                    data = comm.alltoall_arrays([data] + [_NO_BYTES] * (comm.size - 1))[rank]
-                if (rank == comm.rank) if self._direct else comm.is_root:
-                    self._put(data, at)
-                    at += data.size
+        starts = offsets_of(comm.allgather(self._written)) + self._size
+        held, self._held, self._written, self._size = self._held, [], 0, int(starts[-1])
+        own = (part.get() for part in held)
+        at = int(starts[comm.rank if self._direct else 1])
+        for data in own if self._direct else comm.relay(held, np.uint8, everywhere=False):
+            self._put(data, at)
+            at += data.size
 
     def flush(self) -> None:
         """Make sure that every rank's bytes have arrived. This is collective."""
@@ -125,8 +130,8 @@ class OutputFile:
 
     def _open_draft(self) -> tuple[str | None, bytes]:
         """Return where other ranks may find the draft, and the bytes by which to know it."""
-        if self.path in STANDARD_OUTPUT:
-            self.descriptor = os.dup(1)
+        if (descriptor := descriptor_named(self.path)) is not None:
+            self.descriptor = os.dup(descriptor)
             return None, b""
         mode = os.stat(self.path).st_mode if os.path.exists(self.path) else None
         if self.path.endswith(os.sep) or (mode is not None and not stat.S_ISREG(mode)):

@@ -90,12 +90,16 @@ def _many_items(path: Path, rows: int) -> None:
     items = np.column_stack(
         [common, common + 1, rows // 10 + rng.integers(0, rows * 9 // 10, (rows, 3))]
     )
-    path.write_bytes(_lines(_lists(Rows(offsets_of(np.full(rows, 11), np.int32), items.ravel()))))
+    path.write_bytes(
+        _lines(
+            _lists(Rows(offsets_of(np.full(rows, 11), np.int32), items.astype(np.int32).ravel()))
+        )
+    )
 
 
 def _long_baskets(path: Path, rows: int) -> None:
     rng = np.random.default_rng(1)
-    items = rng.integers(0, 20_000, rows // 500 * 2000)
+    items = rng.integers(0, 20_000, rows // 500 * 2000, np.int32)
     path.write_bytes(_lines(_lists(Rows(offsets_of(np.full(rows // 500, 2000), np.int32), items))))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from parallel_arm.comm import Comm
-from parallel_arm.errors import InputError
+from parallel_arm.errors import InputError, Restart
 
 pytestmark = pytest.mark.mpi
 SIZES = [0, 1, 5, 1000]
@@ -56,3 +56,9 @@ def test_a_bug_inside_a_ring_leaves_no_rank_waiting(comm):
         for block in blocks:
             block.size / comm.rank
     assert comm.sum(1) == comm.size
+
+
+@pytest.mark.mpi(min_size=2)
+def test_a_real_error_outranks_a_restart(comm):
+    with pytest.raises(InputError), comm.together(), comm.together(Restart):
+        raise Restart() if comm.is_root else InputError()
