@@ -1,5 +1,6 @@
 """A rank's memory budget: where it comes from, and how it is shared out."""
 
+import functools
 import os
 import resource
 import sys
@@ -74,6 +75,7 @@ def node_memory() -> int:
     return min(filter(None, [*limits, per_node * MB, per_cpu * cpus * MB]))
 
 
+@functools.cache
 def _cgroup_limits(root: Path = Path("/")) -> list[int]:
     limits = []
     for line in _read(root / "proc/self/cgroup").splitlines():
@@ -88,12 +90,13 @@ def _cgroup_limits(root: Path = Path("/")) -> list[int]:
 
 
 def _status(field: str) -> int:
-    _, found, rest = _read(Path("/proc/self/status")).partition(f"\n{field}:")
+    _, found, rest = _read("/proc/self/status").partition(f"\n{field}:")
     return int(rest.split(None, 1)[0]) * 1024 if found else 0
 
 
-def _read(path: Path) -> str:
+def _read(path: Path | str) -> str:
     try:
-        return path.read_text()
+        with open(path, "rb", buffering=0) as file:
+            return os.fsdecode(file.read(1 << 16))
     except OSError:
         return ""

@@ -9,14 +9,14 @@ import numpy as np
 from parallel_arm.arrays import aligned
 from parallel_arm.errors import LimitError
 
-_SLAB_BYTES = 8 << 20
+_FIRST_SLAB_BYTES, _SLAB_BYTES = 1 << 18, 8 << 20
 _FILE_BYTES = 1 << 30
 
 
 class Shelf:
     """Storage for flat arrays. An array's memory or disk is free again when its handle dies.
 
-    Arrays are copied into slabs, which are large enough for the system to use huge pages.
+    Arrays are copied into slabs, which soon grow large enough for the system to use huge pages.
     Scratch files have no name, so they vanish however the process ends.
     """
 
@@ -47,7 +47,7 @@ class Shelf:
         return Shelved(array.size, array.dtype, array)
 
     def _add_slab(self, size: int) -> bool:
-        size = max(size, min(_SLAB_BYTES, self.allowance // 4))
+        size = max(size, min(_SLAB_BYTES, self.allowance // 4, 2 * self._held + _FIRST_SLAB_BYTES))
         if self._held + size > self.allowance:
             return False
         self._free = aligned(size, np.uint8)

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from parallel_arm.comm import Comm
@@ -84,7 +84,7 @@ class Meter:
         levels = [k for _, candidates in ranks for k, number in candidates.items() if number]
 
         def per_rank(name: int | str) -> list[dict[str, Any]]:
-            return [asdict(accounts.get(name, Account())) for accounts, _ in ranks]
+            return [vars(accounts.get(name, Account())) for accounts, _ in ranks]
 
         seconds: dict[str, float] = defaultdict(float)
         for name, account in ranks[0][0].items():

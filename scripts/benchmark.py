@@ -27,10 +27,11 @@ def arguments() -> argparse.Namespace:
         "--peers", type=Path, help="holds any of eclat, fpgrowth, fim_all, fim_closed, lcm"
     )
     parser.add_argument("--groups", nargs="+", choices=groups, default=groups)
+    parser.add_argument("--data", nargs="+", metavar="NAME", help="only these data sets")
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 1])
     parser.add_argument("--strategies", nargs="+", default=["auto"])
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--alone", action="store_true", help="run no peer")
+    parser.add_argument("--only", nargs="*", metavar="PEER", help="try only these peers, or none")
     return parser.parse_args()
 
 
@@ -51,7 +52,9 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> tuple[li
     """Return a row of the table, and whether all results agree."""
     own, other, stats = (options.folder / name for name in ("own.txt", "peer.txt", "stats.json"))
     own_out, other_out = (str(path) if work.to_file else os.devnull for path in (own, other))
-    peers = {} if options.alone else programs.peers(work, data, other_out, options.peers)
+    peers = programs.peers(work, data, other_out, options.peers)
+    if options.only is not None:
+        peers = {name: command for name, command in peers.items() if name in options.only}
     best = fastest(peers, other)
     ways = [(ranks, strategy) for strategy in options.strategies for ranks in options.ranks]
     times: dict[object, list[float]] = {way: [] for way in ["peer", *ways]}
@@ -106,7 +109,8 @@ def main() -> None:
     header = ["Group", "Data", "Count", "Results", "Fastest peer", *ways, "Agree"]
     print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     all_agree = True
-    for work in (work for work in WORKLOADS if work.group in options.groups):
+    chosen = [work for work in WORKLOADS if work.group in options.groups]
+    for work in (work for work in chosen if work.data in (options.data or [work.data])):
         if data := data_file(work.data, work.seed, options.folder):
             row, agree = measure(work, data, options)
             all_agree &= agree

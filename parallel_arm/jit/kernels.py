@@ -48,6 +48,7 @@ def inline(function: Callable[P, R]) -> Callable[P, R]:
     return function
 
 
+@functools.cache
 def parameter_types(function: Callable[..., Any]) -> list[Any]:
     """Return the annotations of a kernel's parameters, or of a `NamedTuple`'s fields."""
     return [kind for name, kind in function.__annotations__.items() if name != "return"]

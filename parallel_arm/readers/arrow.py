@@ -64,6 +64,11 @@ def item_type(schema: pa.Schema, plan: Plan) -> pa.DataType | None:
     return kind
 
 
+def _sizes(lists: pa.Array) -> np.ndarray:
+    sizes = pc.list_value_length(lists)
+    return (sizes.fill_null(0) if sizes.null_count else sizes).to_numpy()
+
+
 def _shown(cell: object) -> str:
     return "" if cell is None or cell != cell else str(cell).strip()
 
@@ -85,7 +90,7 @@ class ArrowRecords:
         kept = [column for column in range(len(self._columns)) if column not in dropped]
         first = self._array(kept[0])
         if is_list(first.type):
-            sizes = pc.list_value_length(first).fill_null(0).to_numpy()
+            sizes = _sizes(first)
             return Rows(
                 offsets_of(sizes, np.int32), self._intern(first.flatten(), kept[0], vocabulary)
             )
@@ -112,7 +117,7 @@ class ArrowRecords:
     def _unnest(self, index: int) -> None:
         """Give each item of a list its own row, and an empty list a row with a missing item."""
         lists = self._array(index)
-        empty = np.flatnonzero(pc.list_value_length(lists).fill_null(0).to_numpy() == 0)
+        empty = np.flatnonzero(_sizes(lists) == 0)
         rows = np.append(pc.list_parent_indices(lists).to_numpy(), empty)
         for key in self._plan.keys:
             self._columns[key] = self._array(key).take(rows)

@@ -24,8 +24,8 @@ from parallel_arm.ttree.pairs import count_visits
 from parallel_arm.ttree.projection import Projection
 from parallel_arm.ttree.recode import trim
 
-TASKS_A_RANK = 128
-LEAST_WORK = 5e5
+TASKS_A_RANK = 64
+LEAST_WORK = 2e6
 """A task that is smaller than this costs more to handle than to mine."""
 
 _TOLERATED_SKEW = 1.08

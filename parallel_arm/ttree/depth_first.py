@@ -48,6 +48,7 @@ class _Stack(NamedTuple):
     frames: I64
     groups: I32
     arena: I64
+    squeeze_words: int
     counts: I32
     survivors: Survivors
     candidates: I64
@@ -66,10 +67,12 @@ class DepthFirst:
         """Write the frontier's entries, with the subtree of each open node in its place."""
         widest = int(frontier.groups[frontier.group + SIZE].max())
         levels = min(widest, DEEPEST) + 2
+        squeeze_words = min(_SQUEEZE_WORDS, 4 * int(np.diff(matrices.starts).max()))
         stack = _Stack(
             np.empty(levels * _FRAME, np.int64),
             self._groups.take(levels * (HEADER + MEMBER * widest)),
-            self._arena.take(levels * stride_of(int(matrices.widths.max())) + _SQUEEZE_WORDS),
+            self._arena.take(levels * stride_of(int(matrices.widths.max())) + squeeze_words),
+            squeeze_words,
             np.zeros(widest, np.int32),
             Survivors(np.empty(widest + 1, np.int32), np.empty(widest + 1, np.int32)),
             self.candidates,
@@ -134,7 +137,7 @@ def _finish(
     frontier: Frontier, matrices: Matrices, shape: Shape, stack: _Stack, out: I64, flush: Callback
 ) -> int:
     """Return 0 if the tree is too deep to store."""
-    frames, groups, arena, _, survivors, candidates = stack
+    frames, groups, arena, squeeze_words, _, survivors, candidates = stack
     node = copied = size = 0
     while True:
         hole = frontier.hole[node] if node < frontier.group.size else frontier.entries.size
@@ -161,7 +164,7 @@ def _finish(
         frame = group = mask = 0
         for step in range(groups[DEPTH] - 1):
             narrow(view, frontier.groups[path + step], arena, mask, mask)
-        start, reserve = -1, arena.size - _SQUEEZE_WORDS
+        start = -1
 
         while True:
             if position == groups[group + TAIL]:
@@ -201,10 +204,7 @@ def _finish(
             frame, group, position, mask = frame + _FRAME, child, groups[child + FIRST_OPEN], top
             squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
             end = top + stride + (groups[group + SIZE] + 1) * squeezed
-            if (
-                _pays_to_squeeze(groups[group + TAIL], stride, squeezed)
-                and end + reserve < arena.size
-            ):
+            if _pays_to_squeeze(groups[group + TAIL], stride, squeezed) and end < squeeze_words:
                 _squeeze(view, arena, top, groups, group, squeezed)
                 mask, start, stride = top + stride, top + stride + squeezed, squeezed
                 view = View(arena, start, stride, stride)

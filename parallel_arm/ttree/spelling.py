@@ -79,7 +79,7 @@ class Speller:
             np.zeros(3 * (DEEPEST + 2), np.int32),
             np.empty(items, np.int32),
             np.empty(3 * items, np.int32),
-            np.resize(style.punctuation.text[:16], (_HEAD_BYTES << _HEAD_ITEMS) + PADDING),
+            np.tile(style.punctuation.text[:16], ((_HEAD_BYTES << _HEAD_ITEMS) + PADDING) // 16),
             np.full(1 << _HEAD_ITEMS, style.punctuation.ends[OPENING], np.int32),
             np.empty(flush_bytes + edge + _TAIL_BYTES + (2 * _HEAD_BYTES << _HEAD_ITEMS), np.uint8),
         )

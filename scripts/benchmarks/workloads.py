@@ -48,11 +48,10 @@ WORKLOADS = [
     Workload("other", "T25.I10.D500K", 1250, to_file=True, seed=8),
     Workload("other", "T25.I10.D500K", 2500, "rules", to_file=True, seed=8),
     Workload("other", "T15.I4.D1456K", 7280, to_file=True, seed=9),
-    Workload("other", "chess", 560),
     Workload("other", "accidents-head", 400),
     Workload("other", "online-retail", 45),
     Workload("other", "connect", 3378, "closed"),
-    Workload("other", "accidents-head", 300, "maximal"),
+    Workload("other", "chess", 900, "maximal"),
 ]
 
 
