@@ -135,11 +135,12 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Show the summary and the first few rules, or itemsets, in a notebook."""
-        table, title = self.itemsets.slice(0, _SHOWN_RULES), "The first itemsets"
         if self.stats["rules"]:
             measure = self.stats["query"].get("sort_by", "confidence")
             order = best_first(self.rules, self.stats["transactions"], measure, _SHOWN_RULES)
             table, title = self.rules.take(order), f"The best rules, by {measure}"
+        else:
+            table, title = self.itemsets.slice(0, _SHOWN_RULES), "The first itemsets"
 
         def row(tag: str, cells: Iterable[Any]) -> str:
             return "".join(f"<{tag}>{html.escape(_cell(cell))}</{tag}>" for cell in cells)

@@ -16,7 +16,7 @@ from parallel_arm.jit import I64
 from parallel_arm.options import Execution, Options, Query
 from parallel_arm.site import Site
 from parallel_arm.strategies import STRATEGIES
-from parallel_arm.strategies.dealing import rebalance
+from parallel_arm.strategies.balance import rebalance
 from parallel_arm.strategies.job import Job
 from parallel_arm.thresholds import spell_count
 from parallel_arm.transactions import RowStore, Transactions

@@ -88,9 +88,8 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> tuple[li
         f"{work.min_count:,}",
         f"{max(totals):,}",
     ]
-    row.append(
-        f"{best[0]} {median(times['peer']):.2f} s, {best[1].peak_bytes >> 20} MB" if best else ""
-    )
+    memory = f", {best[1].peak_bytes >> 20} MB" if best and best[1].peak_bytes else ""
+    row.append(f"{best[0]} {median(times['peer']):.2f} s{memory}" if best else "")
     for way in ways:
         ratios = [peer / mine for peer, mine in zip(times["peer"], times[way], strict=False)]
         ratio = f", **{median(ratios):.1f}x**" if ratios else ""

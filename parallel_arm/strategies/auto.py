@@ -7,8 +7,8 @@ and were never the fastest, so they run only when asked for.
 
 from parallel_arm.memory import MB, format_bytes
 from parallel_arm.strategies import candidate, count, hybrid
-from parallel_arm.strategies.batches import mine_by_levels
 from parallel_arm.strategies.job import Job
+from parallel_arm.strategies.levelwise import mine_by_levels
 from parallel_arm.strategies.second_pass import is_sparse
 
 _BYTES_WORTH_A_CANDIDATE = 64

@@ -9,7 +9,9 @@ import numpy as np
 from parallel_arm.arrays import even_ranges
 from parallel_arm.jit import F64
 from parallel_arm.strategies import count, dealing
-from parallel_arm.strategies.batches import (
+from parallel_arm.strategies.job import Job
+from parallel_arm.strategies.second_pass import is_sparse, own_pairs
+from parallel_arm.strategies.tasks import (
     Planner,
     Task,
     largest_matrices,
@@ -18,8 +20,6 @@ from parallel_arm.strategies.batches import (
     path_to,
     runs_that_fit,
 )
-from parallel_arm.strategies.job import Job
-from parallel_arm.strategies.second_pass import is_sparse, own_pairs
 from parallel_arm.ttree.depth_first import DepthFirst
 from parallel_arm.ttree.estimate import estimate_work
 from parallel_arm.ttree.frontier import Frontier

@@ -6,8 +6,8 @@ Only counts travel. After each pass they are summed, and rank 0 prunes the level
 import numpy as np
 
 from parallel_arm.comm import Comm
-from parallel_arm.strategies.batches import mine_by_levels
 from parallel_arm.strategies.job import Job, Level
+from parallel_arm.strategies.levelwise import mine_by_levels
 from parallel_arm.strategies.second_pass import frequent_pairs
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.growth import grow, prune, verdict_bytes

@@ -9,8 +9,8 @@ import contextlib
 from parallel_arm.arrays import even_ranges
 from parallel_arm.comm import Comm
 from parallel_arm.jit import I32
-from parallel_arm.strategies.batches import mine_by_levels
 from parallel_arm.strategies.job import Job, Level
+from parallel_arm.strategies.levelwise import mine_by_levels
 from parallel_arm.strategies.second_pass import frequent_pairs
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.matrices import Matrices

@@ -8,15 +8,14 @@ import numpy as np
 from parallel_arm.arrays import marks_of, ranges_of
 from parallel_arm.jit import U8
 from parallel_arm.memory import MB
-from parallel_arm.site import Site
-from parallel_arm.strategies.batches import (
+from parallel_arm.strategies.job import Job
+from parallel_arm.strategies.tasks import (
     Planner,
     Task,
     branch_runs,
     largest_matrices,
     matrix_load,
 )
-from parallel_arm.strategies.job import Job
 from parallel_arm.transactions import Rows, RowStore
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.matrices import Matrices
@@ -27,10 +26,6 @@ from parallel_arm.ttree.recode import trim
 TASKS_A_RANK = 64
 LEAST_WORK = 2e6
 """A task that is smaller than this costs more to handle than to mine."""
-
-_TOLERATED_SKEW = 1.08
-_PAIRS_AN_ITEM = 5
-"""What an item costs beyond its pairs, in pairs."""
 
 
 def deal(work: Sequence[float], ranks: int) -> list[list[int]]:
@@ -101,32 +96,3 @@ def deal_rows(job: Job) -> tuple[list[tuple[int, int]], U8]:
             incoming = list(map(Rows.unpack, comm.alltoall_arrays(outgoing)))
             job.rows.append(Rows.join(incoming), job.branches)
     return hands[comm.rank], wanted[comm.rank]
-
-
-def rebalance(site: Site, rows: RowStore, pairs: list[int], bound: int) -> None:
-    """Move blocks of rows from the ranks that have much to count to those that have little."""
-    comm = site.comm
-    costs = [
-        p + _PAIRS_AN_ITEM * block.items.size for p, block in zip(pairs, rows.blocks, strict=True)
-    ]
-    everyone = comm.allgather(costs)
-    loads = list(map(sum, everyone))
-    moves: list[list[int]] = [[] for _ in loads]
-    skewed = max(loads) > _TOLERATED_SKEW * sum(loads) / comm.size
-    while skewed:
-        heavy, light = loads.index(max(loads)), loads.index(min(loads))
-        if not everyone[heavy] or everyone[heavy][-1] >= loads[heavy] - loads[light]:
-            break
-        cost = everyone[heavy].pop()
-        loads[heavy], loads[light] = loads[heavy] - cost, loads[light] + cost
-        moves[heavy].append(light)
-
-    targets, arrived = moves[comm.rank], RowStore(site.shelf)
-    for turn in range(max(map(len, moves))):
-        outgoing = [np.empty(0, np.int32)] * comm.size
-        if turn < len(targets):
-            outgoing[targets[turn]] = rows.load(rows.blocks.pop()).pack()
-        for packed in comm.alltoall_arrays(outgoing):
-            if packed.size:
-                arrived.append(Rows.unpack(packed), bound)
-    rows.blocks += arrived.blocks

@@ -7,9 +7,9 @@ import contextlib
 import math
 
 from parallel_arm.errors import InputError
-from parallel_arm.strategies.batches import mine_by_levels
 from parallel_arm.strategies.data import count_share
 from parallel_arm.strategies.job import Job, Level
+from parallel_arm.strategies.levelwise import mine_by_levels
 from parallel_arm.strategies.second_pass import frequent_pairs
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.matrices import Matrices

@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -37,7 +38,9 @@ def timed(command: list[str], timeout: float = 3600) -> Timing | None:
         text = output.read().decode(errors="replace")
     # LCM 3 ends without setting its exit code.
     failed = os.WIFSIGNALED(status) or (status and not Path(command[0]).name.startswith("fim_"))
-    return None if failed else Timing(seconds, usage.ru_maxrss * 1024, text)
+    # A child's peak starts from its parent's, so a lower one cannot be seen.
+    visible = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return None if failed else Timing(seconds, usage.ru_maxrss * 1024 * visible, text)
 
 
 def ours(work: Workload, data: Path, out: str, ranks: int, strategy: str, stats: Path) -> list[str]:

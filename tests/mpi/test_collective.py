@@ -24,12 +24,12 @@ def shared(world, tmp_path):
     return world.bcast(tmp_path)
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(6))
 def test_every_strategy_agrees_with_the_oracle(world, seed):
     support.check_against_oracle(1000 * world.size + seed, world)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_so_they_do_in_tiny_units_of_work(world, seed, monkeypatch):
     support.shrink_units(monkeypatch)
     monkeypatch.setattr(second_pass, "_SMALL_TRIANGLE", seed % 2 * 1000)

@@ -1,6 +1,5 @@
-"""Cut the tree into units of work, and take one through its levels in bounded memory."""
+"""Cut the tree into units of work that fit the budget."""
 
-from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -9,18 +8,12 @@ from parallel_arm.arrays import even_ranges, ranges_of, runs_of
 from parallel_arm.forest import Unit
 from parallel_arm.jit import F64, I64
 from parallel_arm.memory import MB
-from parallel_arm.strategies.job import Job, Level
+from parallel_arm.strategies.job import Job
 from parallel_arm.ttree.entries import count_of, depth_of, item_of, open_path
 from parallel_arm.ttree.estimate import estimate_work
 from parallel_arm.ttree.frontier import Frontier
-from parallel_arm.ttree.matrices import Matrices
 from parallel_arm.ttree.projection import Projection
 
-Pass = Callable[[Job, Level, Matrices], Frontier]
-"""A strategy's way to count a level, given this rank's matrices, and to grow the next."""
-
-_BATCHES = 48
-_LEAST_WORK = 5e7
 _BYTES_A_CANDIDATE = 64
 
 
@@ -124,26 +117,6 @@ def largest_matrices(job: Job, projection: Projection) -> I64:
     return job.comm.allreduce(projection.branch_bytes(), largest=True)
 
 
-def mine_by_levels(job: Job, frontier: Frontier, projection: Projection, step: Pass) -> None:
-    """Finish the tree, a batch of branches at a time. Every rank takes every step."""
-    comm, meter = job.comm, job.site.meter
-    branch_bytes = largest_matrices(job, projection)
-    batches = comm.from_root(lambda: _plan(job, frontier, branch_bytes))
-    total, done = sum(batch.work for batch in batches) or 1, 0.0
-    for number, batch in enumerate(batches):
-        finished = _finish(job, batch, frontier, projection, step, done / total)
-        # All ranks have the batch's entries, so they take turns to keep them.
-        if number % comm.size == comm.rank:
-            with job.forest.writing(batch.unit) as write:
-                for entries in finished:
-                    write(entries)
-        else:
-            for _ in finished:
-                pass
-        done += batch.work
-    meter.switch("merge")
-
-
 def parts_of(job: Job, frontier: Frontier) -> list[Frontier]:
     """Cut a frontier so that each part's counters, and what grows from them, fit the budget."""
     limit = job.site.budget.block(16 * MB) // _BYTES_A_CANDIDATE
@@ -151,29 +124,3 @@ def parts_of(job: Job, frontier: Frontier) -> list[Frontier]:
     if job.textbook or int(sizes.sum()) <= limit:
         return [frontier]
     return [frontier.cut(first, last) for first, last in ranges_of(sizes, limit)]
-
-
-def _plan(job: Job, frontier: Frontier, branch_bytes: I64) -> list[Task]:
-    planner = Planner(job, frontier)
-    if job.textbook:  # the subset test looks into every branch
-        job.site.budget.require(int(branch_bytes.sum()), "--textbook")
-        return [planner.whole(0, job.branches)] if job.pending.any() else []
-    work = max(float(planner.work.sum()) / _BATCHES, _LEAST_WORK * job.comm.size)
-    return planner.tasks(work, matrix_load(job, branch_bytes))
-
-
-def _finish(
-    job: Job, batch: Task, whole: Frontier, projection: Projection, step: Pass, progress: float
-) -> Iterator[I64]:
-    """Yield a batch's entries in order. Where a level is too large, its first part goes ahead."""
-    matrices = projection.matrices(batch.unit.first, batch.unit.last)
-    waiting = [batch.frontier(whole)]
-    while waiting:
-        frontier = waiting.pop()
-        if not frontier.nodes:
-            yield frontier.entries
-            continue
-        frontier, *later = parts_of(job, frontier)
-        waiting += reversed(later)
-        waiting.append(step(job, job.level(frontier, projection.members), matrices))
-        job.site.meter.tick("mining", progress)
