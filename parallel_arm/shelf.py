@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from parallel_arm.arrays import aligned
 from parallel_arm.errors import LimitError
 
 _FIRST_SLAB_BYTES, _SLAB_BYTES = 1 << 18, 8 << 20
-_FILE_BYTES = 1 << 30
+_FILE_BYTES = 1 << 26
 
 
 class Shelf:
@@ -24,6 +25,8 @@ class Shelf:
         self.allowance = allowance
         self.scratch = scratch
         self.spilled_bytes = 0
+        self.on_scan: Callable[[], None] = lambda: None
+        """Runs for each block of rows that is read back, so that a long scan shows life."""
         self._held = 0
         self._free = np.empty(0, np.uint8)
         self._file: _ScratchFile | None = None
@@ -66,7 +69,8 @@ class Shelf:
         import tempfile
 
         try:
-            if self._file is None or self._file.size > _FILE_BYTES:
+            # A file is freed as a whole, so keep them small, but few enough to stay open.
+            if self._file is None or self._file.size > max(_FILE_BYTES, self.spilled_bytes // 32):
                 self._file = _ScratchFile(tempfile.TemporaryFile(dir=self.scratch))  # noqa: SIM115
             at = self._file.append(array)
         except OSError as error:

@@ -26,4 +26,6 @@ class Site:
             raise InputError(f"--scratch {execution.scratch} is not a folder.")
         budgets = comm.allgather(Budget.measure(execution.memory, comm.node_ranks))
         budget = min(budgets, key=lambda budget: budget.room)
-        return cls(comm, budget, Shelf(budget.shelf, execution.scratch), meter)
+        shelf = Shelf(budget.shelf, execution.scratch)
+        shelf.on_scan = meter.tick
+        return cls(comm, budget, shelf, meter)

@@ -11,8 +11,8 @@ from parallel_arm.memory import peak_resident_bytes
 
 STATS_VERSION = 1
 
-Progress = Callable[[str, float], None]
-"""Hears the name of a step, and the share of it that is done."""
+Progress = Callable[[str, float | None], None]
+"""Hears the name of a step, and the share of it that is done, if that is known."""
 
 
 @dataclass
@@ -70,11 +70,14 @@ class Meter:
         for account in self.accounts.values():
             account.candidates = 0
 
-    def tick(self, step: str, done: float) -> None:
+    def tick(self, step: str = "", done: float | None = None) -> None:
         """Report progress. This is also where a signal takes effect."""
         self._comm.poll()
         if self._progress and self._comm.is_root:
-            self._progress(step, done)
+            current = self._current
+            self._progress(
+                step or (current if isinstance(current, str) else f"pass {current}"), done
+            )
 
     def record(self, frequent: list[int]) -> dict[str, Any]:
         """Collect every rank's accounts, in the form of the stats file."""

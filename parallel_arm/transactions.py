@@ -85,6 +85,7 @@ class RowStore:
             )
 
     def load(self, block: Block) -> Rows:
+        self.shelf.on_scan()
         items = self._wide.take(block.items.size + PADDING)[:-PADDING]
         np.copyto(items, block.items.get())
         return Rows(block.offsets.get(), items)

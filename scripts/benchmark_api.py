@@ -35,7 +35,7 @@ CASES = [
     Case("retail", 88, None),
     Case("chess", 2237, None),
 ]
-_TIMEOUT, _MOST_MEMORY = 120, 16 << 30
+_TIMEOUT, _MOST_MEMORY = 40, 16 << 30
 
 
 def ours(data: Any, case: Case, total: int) -> int:

@@ -22,16 +22,17 @@ class ProgressDisplay:
     def __exit__(self, *error: object) -> None:
         self.clear()
 
-    def update(self, step: str, done: float) -> None:
+    def update(self, step: str, done: float | None) -> None:
         seconds = time.monotonic() - self._began
         if not self._shown or seconds < self._due:
             return
+        share = "" if done is None else f" {done:.0%}"
         if self._bar:
-            bar = f"{'#' * round(done * _WIDTH):.<{_WIDTH}}"
-            sys.stderr.write(f"\r{step:<10} [{bar}] {done:4.0%} {seconds:.0f} s\x1b[K")
+            bar = "" if done is None else f" [{'#' * round(done * _WIDTH):.<{_WIDTH}}]"
+            sys.stderr.write(f"\r{step}{bar}{share}, {seconds:.0f} s\x1b[K")
             self._due, self._drawn = seconds + _REDRAW_SECONDS, True
         else:
-            sys.stderr.write(f"parallel-arm: {seconds:.0f} s, {step}, {done:.0%}\n")
+            sys.stderr.write(f"parallel-arm: {seconds:.0f} s, {step}{share}\n")
             self._due = seconds + min(max(seconds / 2, _FIRST_LINE_SECONDS), _LONGEST_GAP)
         sys.stderr.flush()
 

@@ -94,7 +94,7 @@ def _add(site: Site, layout: Layout, blocks: Iterable[tuple[Records, Plan]]) -> 
     for records, plan in blocks:
         layout.add(records, plan)
         site.budget.require(layout.transactions.label_bytes, "holding the distinct labels", 0.4)
-        site.meter.tick("reading", 0)
+        site.meter.tick("reading")
 
 
 def _read_shares(site: Site, reader: FileReader, shares: list[Share], plan: Plan) -> Layout:

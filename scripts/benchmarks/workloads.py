@@ -2,7 +2,6 @@
 
 import gzip
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +63,6 @@ def data_file(name: str, seed: int, folder: Path) -> Path | None:
             command = [sys.executable, "-m", "parallel_arm", "generate", name, str(path)]
             subprocess.run([*command, "--seed", str(seed)], check=True, capture_output=True)
         elif packed.exists():
-            with gzip.open(packed) as source, path.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            # LCM 3 would drop a last line that has no newline.
+            path.write_bytes(gzip.decompress(packed.read_bytes()).rstrip() + b"\n")
     return path if path.exists() else None

@@ -22,7 +22,8 @@ def draw(experiment: str, rows: list[Row], network: Network, folder: Path) -> Pa
     shown = last if experiment == "strategies" else rows
 
     _lines(times, shown, by, x, "seconds")
-    times.set(title="Response time", ylabel="seconds", ylim=(0, None))
+    slowest = max(row["seconds"] for row in shown)
+    times.set(title="Response time", ylabel="seconds", ylim=(0, 1.15 * slowest))
     if experiment == "scaleup":
         _lines(ratios, shown, by, x, "relative_time", ideal=lambda row: 1)
         top = max(1.3, 1.1 * max(row["relative_time"] for row in shown))

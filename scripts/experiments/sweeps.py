@@ -75,6 +75,10 @@ def run_sweep(
             for point in same:
                 runs[point].append(_run(point, repeat, folder, launcher))
                 digests.add(runs[point][-1]["itemsets_sha256"])
+        for point in same:  # an earlier sweep may have made more repeats
+            while _record(point, len(runs[point]), folder).exists():
+                runs[point].append(_run(point, len(runs[point]), folder, launcher))
+                digests.add(runs[point][-1]["itemsets_sha256"])
         if len(same) == 1:  # nothing to compare with yet, so mine the data in another way
             other = "candidate" if same[0].strategy == "count" else "count"
             digests.add(
@@ -94,9 +98,14 @@ def steps_of(stats: Stats) -> list[list[dict[str, Any]]]:
     return [step["per_rank"] for step in stats["passes"] + phases]
 
 
-def _run(point: Point, repeat: int, folder: Path, launcher: Mpiexec, timed: bool = True) -> Stats:
+def _record(point: Point, repeat: int, folder: Path) -> Path:
     name = "-".join(map(str, (*point, repeat))).replace("%", "pc").replace("/", "over")
-    record, log, itemsets = (folder / "runs" / f"{name}.{kind}" for kind in ("json", "log", "txt"))
+    return folder / "runs" / f"{name}.json"
+
+
+def _run(point: Point, repeat: int, folder: Path, launcher: Mpiexec, timed: bool = True) -> Stats:
+    record = _record(point, repeat, folder)
+    log, itemsets = record.with_suffix(".log"), record.with_suffix(".txt")
     if not record.exists():
         data = folder / "data" / f"{point.data_set}.dat"
         if not data.exists():
