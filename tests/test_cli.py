@@ -209,7 +209,7 @@ def test_help_and_import_load_no_heavy_library():
     program = (
         "import sys, parallel_arm, parallel_arm.cli.mine as mine; mine.parser().format_help();"
         "assert not {'numpy', 'numba', 'mpi4py'} & set(sys.modules);"
-        f"from parallel_arm.cli import session; session.main(mine, [{str(FIVE_ROWS)!r}]);"
+        f"from parallel_arm.cli import runner; runner.main(mine, [{str(FIVE_ROWS)!r}]);"
         "assert not {'numba', 'mpi4py', 'pyarrow'} & set(sys.modules)"
     )
     done = support.execute([sys.executable, "-c", program])

@@ -20,11 +20,11 @@ def run() -> None:
     from importlib import import_module
 
     gc.disable()  # start-up makes many objects and no garbage
-    from parallel_arm.cli import session
+    from parallel_arm.cli import runner
 
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in (*COMMANDS, "mine") else "mine"
-    code = session.main(import_module(f"parallel_arm.cli.{name}"), arguments)
+    code = runner.main(import_module(f"parallel_arm.cli.{name}"), arguments)
     if "mpi4py.MPI" in sys.modules:
         sys.exit(code)  # MPICH takes leave of its launcher in an exit handler
     os._exit(code)  # which spares a short run the unloading of its libraries

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli.arguments import Parser
-from parallel_arm.cli.session import Action
+from parallel_arm.cli.runner import Action
 from parallel_arm.options import Options
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli.arguments import Parser, add, relaunch
-from parallel_arm.cli.session import Action
+from parallel_arm.cli.runner import Action
 from parallel_arm.errors import InputError
 from parallel_arm.options import Options
 from parallel_arm.thresholds import parse_count

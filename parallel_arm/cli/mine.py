@@ -13,7 +13,7 @@ from parallel_arm.cli.arguments import (
     options_of,
     relaunch,
 )
-from parallel_arm.cli.session import Action, Signals, imports_done
+from parallel_arm.cli.runner import Action, Signals, imports_done
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.options import LAYOUTS, STRATEGIES, TARGETS, Options, Outputs, Reading
 from parallel_arm.thresholds import parse_support

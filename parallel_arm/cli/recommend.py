@@ -4,7 +4,7 @@ import argparse
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli.arguments import Parser, add
-from parallel_arm.cli.session import Action
+from parallel_arm.cli.runner import Action
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.options import Options
 

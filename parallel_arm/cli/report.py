@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli.arguments import Parser, add
-from parallel_arm.cli.session import Action
+from parallel_arm.cli.runner import Action
 from parallel_arm.errors import InputError
 from parallel_arm.options import Options
 

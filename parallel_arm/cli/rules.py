@@ -10,7 +10,7 @@ from parallel_arm.cli.arguments import (
     options_of,
     relaunch,
 )
-from parallel_arm.cli.session import Action, imports_done
+from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.options import Options
 from parallel_arm.thresholds import parse_count
 

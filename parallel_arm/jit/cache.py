@@ -108,7 +108,7 @@ def _compile(module: str) -> bytes:
     command = [sys.executable, "-P", "-m", "parallel_arm.jit.compiler", module]
     search_path = os.pathsep.join([str(_ROOT), *filter(None, sys.path)])
     environment = {**os.environ, "PYTHONPATH": search_path, "NUMBA_DISABLE_JIT": "0"}
-    # In a session of its own, the compiler is spared the signals that are meant for the run.
+    # Detached, the compiler is spared the signals that are meant for the run.
     child = subprocess.run(
         command, input=b"", capture_output=True, env=environment, start_new_session=True
     )
