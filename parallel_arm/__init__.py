@@ -9,12 +9,12 @@ TYPE_CHECKING = False  # importing `typing` would slow `--help`
 if TYPE_CHECKING:
     from parallel_arm.api import mine
     from parallel_arm.errors import ArmError, InputError, LimitError
-    from parallel_arm.result import Result
-    from parallel_arm.saved import load
+    from parallel_arm.results.result import Result
+    from parallel_arm.results.saved import load
 
 __all__ = ["ArmError", "InputError", "LimitError", "Result", "__version__", "load", "mine"]
 
-_HOMES = {"mine": "api", "Result": "result", "load": "saved"}
+_HOMES = {"mine": "api", "Result": "results.result", "load": "results.saved"}
 
 
 def __getattr__(name: str) -> object:

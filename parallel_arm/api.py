@@ -11,8 +11,9 @@ from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError
 from parallel_arm.inputs import Files, Input, Memory
 from parallel_arm.options import Options
-from parallel_arm.pipeline import Keep, execute
-from parallel_arm.result import Result
+from parallel_arm.phases.outcome import Keep
+from parallel_arm.pipeline import execute
+from parallel_arm.results.result import Result
 from parallel_arm.thresholds import parse_count
 
 Share = str | float | Fraction

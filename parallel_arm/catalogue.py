@@ -6,11 +6,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import NamedTuple
 
 from parallel_arm.forest import Forest, Listing
 from parallel_arm.jit import I64
 from parallel_arm.ttree.census import by_length, total_of
 from parallel_arm.ttree.index import BYTES_A_NODE, Index, build_index
+
+
+class Span(NamedTuple):
+    """Some of a piece's itemsets: `take` of them, after the first `skip`."""
+
+    piece: I64
+    skip: int
+    take: int
 
 
 @dataclass(frozen=True)
@@ -50,10 +59,10 @@ class Catalogue:
 
         return build_index(self.pieces(wanted), check_size)
 
-    def rounds(self, rounds: int, workers: int) -> Iterator[list[tuple[I64, int, int]]]:
+    def rounds(self, rounds: int, workers: int) -> Iterator[list[Span]]:
         """Deal out the results in slices of equal work, one a worker in each round.
 
-        For each round, yield this rank's pieces, with the results to skip and to take in each.
+        For each round, yield this rank's slice.
         """
         listings = [listing for listing in self.listings if listing.lines]
         starts = [0, *accumulate(listing.lines + listing.size // 2 for listing in listings)]
@@ -63,17 +72,14 @@ class Catalogue:
             index = bisect_right(starts, at) - 1
             if index == len(listings):
                 return index, 0
-            return index, listings[index].lines * (at - starts[index]) // (
-                starts[index + 1] - starts[index]
-            )
+            start, end = starts[index : index + 2]
+            return index, listings[index].lines * (at - start) // (end - start)
 
         def spans(number: int) -> Iterator[tuple[Listing, int, int]]:
             (first, skip), (last, end) = cut(number), cut(number + 1)
             for index in range(first, min(last + 1, len(listings))):
-                start, stop = (
-                    skip * (index == first),
-                    end if index == last else listings[index].lines,
-                )
+                start = skip if index == first else 0
+                stop = end if index == last else listings[index].lines
                 if start < stop:
                     yield listings[index], start, stop - start
 
@@ -81,4 +87,4 @@ class Catalogue:
         plan = [list(spans(n * workers + rank)) if rank < workers else [] for n in range(rounds)]
         self.forest.fetch([listing for own in plan for listing, _, _ in own])
         for own in plan:
-            yield [(self.forest.get(listing), skip, take) for listing, skip, take in own]
+            yield [Span(self.forest.get(listing), skip, take) for listing, skip, take in own]

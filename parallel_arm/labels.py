@@ -125,12 +125,6 @@ def hashes(labels: Spans) -> I64:
     return words
 
 
-def label_order(label: str) -> tuple[bool, int, str]:
-    """Sort whole numbers by value, and before all other labels."""
-    is_number = label.isascii() and label.isdigit()
-    return not is_number, len(label) if is_number else 0, label
-
-
 @inline
 def mix(word: int) -> int:
     """Spread every bit of a word over all of them."""

@@ -29,6 +29,11 @@ def all_ranks_are_local() -> bool:
     return any(os.environ.get(name) == str(launched_ranks()) for name in names)
 
 
+def embedded_mpi_is_used() -> bool:
+    """Say whether the extra `mpich` is installed, which mpi4py prefers unless told otherwise."""
+    return "MPI4PY_LIBMPI" not in os.environ and os.path.isdir(f"{sys.prefix}/lib/mpich/ucx")
+
+
 def local_command(
     ranks: int, module: str, arguments: list[str]
 ) -> tuple[list[str], dict[str, str]]:

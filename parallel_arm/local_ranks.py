@@ -17,9 +17,10 @@ from parallel_arm import errors
 from parallel_arm.inputs import Files, Input, Memory
 from parallel_arm.launcher import local_command
 from parallel_arm.options import Options
-from parallel_arm.pipeline import Keep, execute
+from parallel_arm.phases.outcome import Keep
+from parallel_arm.pipeline import execute
 from parallel_arm.readers.memory import as_table
-from parallel_arm.result import Result
+from parallel_arm.results.result import Result
 
 _TABLES = ("itemsets", "rules", "labels")
 

@@ -4,8 +4,8 @@ import functools
 import os
 import resource
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from parallel_arm.errors import LimitError
 
@@ -27,8 +27,7 @@ def peak_resident_bytes() -> int:
     return peak if sys.platform == "darwin" else peak * 1024
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     """What a rank may use: `limit` in all, of which `room` was free when the run began."""
 
     limit: int

@@ -5,11 +5,12 @@ from pathlib import Path
 from parallel_arm.comm import Comm
 from parallel_arm.jit import cache
 
-_CORE = (
-    "ttree.depth_first ttree.spelling ttree.growth ttree.counting writers.lines readers.tokenizer "
-    "ttree.recode rules.generation ttree.census ttree.pairs ttree.estimate ttree.projection "
-    "ttree.occurrences ttree.matrices ttree.itemsets ttree.index ttree.entries transactions labels"
-)
+_CORE = """
+    ttree.depth_first ttree.spelling ttree.growth ttree.counting writers.rule_lines
+    readers.text.tokenizer ttree.recode rules.generation ttree.census ttree.pairs ttree.estimate
+    ttree.projection ttree.occurrences ttree.matrices ttree.itemsets ttree.index ttree.entries
+    transactions labels
+"""
 _COMPILING_RANKS = 2
 
 

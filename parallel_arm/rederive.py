@@ -4,18 +4,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parallel_arm import top
 from parallel_arm.arrays import offsets_of
 from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError
-from parallel_arm.first_pass import Items, Size, check_items, item_order
 from parallel_arm.forest import Forest
+from parallel_arm.items import Items, item_order
 from parallel_arm.labels import Spans, Vocabulary
 from parallel_arm.options import Options
-from parallel_arm.pipeline import Keep, Outcome, Run
+from parallel_arm.phases import top
+from parallel_arm.phases.delivery import Delivery
+from parallel_arm.phases.first_pass import Size, check_items
+from parallel_arm.phases.outcome import Keep, Outcome
+from parallel_arm.phases.search import Found
 from parallel_arm.readers.sources import Source
-from parallel_arm.saved import Saved, read_saved
-from parallel_arm.search import Found
+from parallel_arm.results.saved import Saved, read_saved
+from parallel_arm.site import Site
 from parallel_arm.stats import Progress
 from parallel_arm.thresholds import MOST_TRANSACTIONS
 from parallel_arm.transactions import Rows
@@ -36,9 +39,9 @@ def rederive(
     progress: Progress,
 ) -> Outcome:
     """Write the rules of a file's itemsets. This is collective, and every rank reads the file."""
-    with Run(options, comm, progress) as run:
-        site = run.site
-        run.open_outputs([Source.at(path)])
+    site = Site.open(comm, options.execution, progress)
+    with Delivery(site, options, keep) as delivery:
+        delivery.open([Source.at(path)])
         site.meter.switch("read")
         saved = read_saved(path, "itemsets")
         total = _check(path, saved, transactions, options)
@@ -62,9 +65,8 @@ def rederive(
         known = old.get("input", {})
         size = Size(total, known.get("items", len(items.labels)), known.get("elements", 0), 0, 0)
         outcome = Outcome(items, vocabulary.spans())
-        run.deliver(
-            found, size, {"description": f"{path} (saved itemsets)", "notes": []}, keep, outcome
-        )
+        described = {"description": f"{path} (saved itemsets)", "notes": []}
+        delivery.deliver(found, size, described, outcome)
         return outcome
 
 

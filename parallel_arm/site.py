@@ -1,7 +1,7 @@
 """Where a run takes place: its ranks, and this rank's memory, storage and clock."""
 
 import os
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError
@@ -11,8 +11,7 @@ from parallel_arm.shelf import Shelf
 from parallel_arm.stats import Meter, Progress
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     comm: Comm
     budget: Budget
     """The smallest of the ranks' budgets, so that all of them cut their work alike."""

@@ -158,17 +158,17 @@ def shrink_units(monkeypatch):
     """Make every unit of work so small that tiny inputs cross all the boundaries between units."""
     for name, value in {
         "forest.PIECE_ENTRIES": 3,
-        "top.PIECE_ENTRIES": 3,
+        "phases.top.PIECE_ENTRIES": 3,
         "transactions.BLOCK_ITEMS": 20,
         "strategies.levelwise._LEAST_WORK": 1,
         "strategies.levelwise._BATCHES": 3,
         "strategies.tasks._BYTES_A_CANDIDATE": 1 << 21,
         "strategies.dealing.LEAST_WORK": 1,
         "strategies.dealing.TASKS_A_RANK": 4,
-        "pipeline._SMALL_OUTPUT": 1,
-        "pipeline._SLICE_LINES": 7,
-        "rule_phase._SMALL_JOB": 1,
-        "rule_phase._SLICE": 200,
+        "phases.itemsets._SMALL_OUTPUT": 1,
+        "phases.itemsets._SLICE_LINES": 7,
+        "phases.rules._SMALL_JOB": 1,
+        "phases.rules._SLICE": 200,
     }.items():
         monkeypatch.setattr(f"parallel_arm.{name}", value)
 

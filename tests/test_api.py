@@ -1,6 +1,5 @@
 import inspect
 import sys
-from dataclasses import fields
 
 import numpy as np
 import oracle
@@ -96,7 +95,7 @@ def test_local_ranks_give_the_same_result_and_the_same_errors():
 
 
 def test_the_keywords_are_the_options():
-    options = {field.name for kind in Options.__annotations__.values() for field in fields(kind)}
+    options = {name for kind in Options.__annotations__.values() for name in kind._fields}
     assert set(inspect.signature(mine).parameters) == options | {"baskets", "ranks", "comm"}
 
 

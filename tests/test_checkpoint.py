@@ -96,8 +96,8 @@ def test_any_part_of_a_checkpoint_resumes_to_the_same_result(tmp_path, quest, mo
     support.shrink_units(monkeypatch)
     monkeypatch.setattr("parallel_arm.forest.PIECE_ENTRIES", 200)
     monkeypatch.setattr("parallel_arm.strategies.tasks._BYTES_A_CANDIDATE", 64)
-    monkeypatch.setattr("parallel_arm.pipeline._SLICE_LINES", 9999)
-    monkeypatch.setattr("parallel_arm.rule_phase._SLICE", 99999)
+    monkeypatch.setattr("parallel_arm.phases.itemsets._SLICE_LINES", 9999)
+    monkeypatch.setattr("parallel_arm.phases.rules._SLICE", 99999)
     monkeypatch.setattr("parallel_arm.transactions.BLOCK_ITEMS", 99999)
     rng = random.Random(seed)
     options = {

@@ -9,9 +9,10 @@ import pytest
 
 from parallel_arm import InputError
 from parallel_arm.labels import Vocabulary
-from parallel_arm.readers.byte_stream import ByteStream
-from parallel_arm.readers.delimited import BLANKS, Dialect, TextReader
 from parallel_arm.readers.sources import Share, Source
+from parallel_arm.readers.text.byte_stream import ByteStream
+from parallel_arm.readers.text.reader import TextReader
+from parallel_arm.readers.text.splitter import BLANKS, Dialect
 
 
 def read(path, dialect, cuts=(), block=1 << 20):

@@ -12,7 +12,7 @@ import support
 
 from parallel_arm import load, mine
 from parallel_arm.transactions import Rows
-from parallel_arm.writers.lines import RuleSpeller
+from parallel_arm.writers.rule_lines import RuleSpeller
 
 FORMATS = ["txt", "csv", "jsonl", "parquet"]
 AWKWARD = [

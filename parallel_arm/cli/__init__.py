@@ -25,6 +25,9 @@ def run() -> None:
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in (*COMMANDS, "mine") else "mine"
     code = runner.main(import_module(f"parallel_arm.cli.{name}"), arguments)
+    # Tearing the interpreter down would take a tenth of a short run.
     if "mpi4py.MPI" in sys.modules:
-        sys.exit(code)  # MPICH takes leave of its launcher in an exit handler
-    os._exit(code)  # which spares a short run the unloading of its libraries
+        import ctypes
+
+        ctypes.CDLL(None).exit(code)  # MPICH takes leave of its launcher in a C exit handler
+    os._exit(code)

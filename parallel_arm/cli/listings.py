@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from parallel_arm.comm import Comm
 from parallel_arm.options import Query
-from parallel_arm.pipeline import Outcome
+from parallel_arm.phases.outcome import Outcome
 from parallel_arm.transactions import Transactions
 from parallel_arm.ttree.census import ANY_LENGTH
 from parallel_arm.ttree.entries import count_of, depth_of, item_of

@@ -1,7 +1,6 @@
 """`parallel-arm [INPUT...]`: mine frequent itemsets and rules."""
 
 import argparse
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli import COMMANDS
@@ -125,7 +124,8 @@ def prepare(arguments: list[str]) -> Action:
 def _mine(comm: "Comm", inputs: list[str], options: Options, show: set[str], verbose: bool) -> None:
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.inputs import Files, Input
-    from parallel_arm.pipeline import Keep, execute
+    from parallel_arm.phases.outcome import Keep
+    from parallel_arm.pipeline import execute
 
     terminal = Terminal(comm, options)
     source: Input = Files(inputs)
@@ -134,7 +134,7 @@ def _mine(comm: "Comm", inputs: list[str], options: Options, show: set[str], ver
 
         source, query = demo.Demo(), options.query
         if not (query.support or query.min_count or query.top):
-            options = options._replace(query=replace(query, support=parse_support(demo.SUPPORT)))
+            options = options._replace(query=query._replace(support=parse_support(demo.SUPPORT)))
         terminal.say("No input was given, so this mines the built-in demo data.")
     imports_done()
     keep = Keep(

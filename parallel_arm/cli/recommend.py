@@ -29,8 +29,8 @@ def _recommend(comm: "Comm", parsed: argparse.Namespace, options: Options) -> No
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.cli.text_table import number, table
     from parallel_arm.log import log
-    from parallel_arm.recommend import recommend
-    from parallel_arm.saved import read_saved
+    from parallel_arm.results.recommend import recommend
+    from parallel_arm.results.saved import read_saved
     from parallel_arm.writers.dialects import text_label
 
     terminal, saved = Terminal(comm, options), read_saved(parsed.file, "rules")

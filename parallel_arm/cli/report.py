@@ -33,8 +33,8 @@ def prepare(arguments: list[str]) -> Action:
 
 def _report(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
     from parallel_arm.cli.terminal import Terminal
-    from parallel_arm.report import SHOWN_RULES, write_report
-    from parallel_arm.saved import read_saved
+    from parallel_arm.results.report import SHOWN_RULES, write_report
+    from parallel_arm.results.saved import read_saved
 
     terminal, saved, query = (
         Terminal(comm, options),

@@ -37,7 +37,7 @@ def prepare(arguments: list[str]) -> Action:
 
 def _rules(comm: "Comm", path: str, transactions: int | None, options: Options) -> None:
     from parallel_arm.cli.terminal import Terminal
-    from parallel_arm.pipeline import Keep
+    from parallel_arm.phases.outcome import Keep
     from parallel_arm.rederive import rederive
 
     terminal = Terminal(comm, options)

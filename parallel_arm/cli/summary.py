@@ -8,7 +8,7 @@ from typing import Any
 from parallel_arm.cli.text_table import number, table
 from parallel_arm.memory import format_bytes
 from parallel_arm.options import Query
-from parallel_arm.pipeline import Outcome
+from parallel_arm.phases.outcome import Outcome
 from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.thresholds import percent, spell_count
 from parallel_arm.transactions import Rows

@@ -14,7 +14,7 @@ from parallel_arm.shelf import write_at
 from parallel_arm.writers.output_file import descriptor_named
 
 if TYPE_CHECKING:
-    from parallel_arm.pipeline import Outcome
+    from parallel_arm.phases.outcome import Outcome
     from parallel_arm.site import Site
     from parallel_arm.transactions import Transactions
 
@@ -27,7 +27,7 @@ class Terminal(logging.Handler):
         self.progress = ProgressDisplay(comm.is_root)
         self._speaks = comm.is_root
         # Results on standard output must not be mixed with the summary.
-        taken = any(descriptor_named(path) == 1 for path in vars(options.outputs).values())
+        taken = any(descriptor_named(path) == 1 for path in options.outputs)
         self._stream = sys.stderr if taken else sys.stdout
         if comm.is_root:
             log.addHandler(self)

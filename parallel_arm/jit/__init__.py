@@ -8,6 +8,9 @@ llvmlite. In return a kernel keeps to three rules:
   module, a `Callback`, or a `NamedTuple` of these. It returns an `int` or nothing;
 - it allocates nothing. The caller brings the buffers, and a `Callback` empties a full one;
 - it uses no negative indices.
+
+A kernel writes `array[at] + 0` to widen an element to 64 bits. A variable then keeps one type, and
+a function that it is passed to is compiled only once.
 """
 
 from parallel_arm.jit.kernels import F64, I32, I64, U8, Callback, helper, inline, kernel

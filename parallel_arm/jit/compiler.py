@@ -12,7 +12,8 @@ from numba.core import types
 from numba.cpython import slicing
 from numba.extending import intrinsic, register_jitable
 
-from parallel_arm.jit import cache, kernels, lowering
+from parallel_arm.jit import kernels, lowering
+from parallel_arm.jit.llvm import cpu, target_machine
 
 # Without numba's runtime the code needs no symbol of numba's, so it loads on its own.
 _OPTIONS: dict[str, Any] = {
@@ -36,7 +37,11 @@ def compile_module(name: str) -> bytes:
     linked, *others = (_entry_point(function) for function in kernels.KERNELS[name])
     for other in others:
         linked.link_in(other)
-    return bytes(cache.target_machine().emit_object(linked))
+    # All modules share one engine, so only the kernels may have names there.
+    for value in (*linked.functions, *linked.global_variables):
+        if not (value.is_declaration or value.name.startswith(f"{name}.")):
+            value.linkage = "internal"
+    return bytes(target_machine(*cpu()).emit_object(linked))
 
 
 def _entry_point(function: Callable[..., Any]) -> Any:

@@ -8,7 +8,8 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import lower_builtin, models, overload, register_model, type_callable
 
-from parallel_arm.jit import cache, machine
+from parallel_arm.jit import machine
+from parallel_arm.jit.llvm import cpu
 
 _BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _LANES = ir.VectorType(_WORD, machine.LANES)
@@ -152,7 +153,7 @@ def register() -> None:
     _define(m.prefetch, nothing, _Site.prefetch, array, number)
     _define(m.try_call, word, _Site.try_call, number, number)
 
-    name, features = cache.cpu()
+    name, features = cpu()
     # The first two Zen generations have the instruction, but run it in slow microcode.
     if "+bmi2" in features.split(",") and name not in ("znver1", "znver2"):
         pext = "llvm.x86.bmi.pext.64"

@@ -1,7 +1,6 @@
 """Read Arrow tables, which is what Parquet, JSONL and data frames arrive as."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -13,10 +12,10 @@ from parallel_arm.jit import I32
 from parallel_arm.jit.machine import PADDING
 from parallel_arm.labels import MISSING, Spans, Vocabulary
 from parallel_arm.options import Reading
-from parallel_arm.readers.recognition import find_column, plan_columns
+from parallel_arm.readers.recognition.columns import find_column, plan_columns
+from parallel_arm.readers.recognition.sample import Sample
 from parallel_arm.readers.records import Plan, not_truth, truth
-from parallel_arm.readers.sample import Sample
-from parallel_arm.readers.tokenizer import trim
+from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.transactions import Rows
 
 BATCH_ROWS = 1 << 16
@@ -45,7 +44,7 @@ def plan_table(origin: str, head: pa.Table, reading: Reading) -> Plan:
     if not names:
         raise InputError(f"{origin} has no columns.")
     if reading.layout is None and all(map(pa.types.is_boolean, head.schema.types)):
-        reading = replace(reading, layout="onehot")
+        reading = reading._replace(layout="onehot")
     named = reading.item_column and reading.basket_column
     head = head.slice(0, 0 if named else max(4, min(500, _SAMPLE_CELLS // len(names))))
     columns = [[_shown(cell) for cell in column.to_pylist()] for column in head.columns]

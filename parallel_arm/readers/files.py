@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
-from parallel_arm.readers.byte_stream import ByteStream
-from parallel_arm.readers.delimited import TextReader
 from parallel_arm.readers.records import Plan, Records, Rename
 from parallel_arm.readers.sources import Share, Source
-from parallel_arm.readers.text_files import TextPlan, open_text, plan_text
+from parallel_arm.readers.text.byte_stream import ByteStream
+from parallel_arm.readers.text.planning import TextPlan, open_text, plan_text
+from parallel_arm.readers.text.reader import TextReader
 
 
 class FilePlan(NamedTuple):

@@ -10,9 +10,9 @@ import pyarrow as pa
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
 from parallel_arm.readers.arrow import ArrowRecords, plan_table
-from parallel_arm.readers.byte_stream import ByteStream
 from parallel_arm.readers.records import Plan
 from parallel_arm.readers.sources import Share
+from parallel_arm.readers.text.byte_stream import ByteStream
 
 # Numbers stay as they were written, because they are labels.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode

@@ -7,8 +7,10 @@ from parallel_arm.errors import ArmError, InputError
 from parallel_arm.options import Reading
 from parallel_arm.readers.checks import check_split
 from parallel_arm.readers.files import FileReader
-from parallel_arm.readers.layouts import Baskets, OneHot, Table
-from parallel_arm.readers.long_form import LongForm
+from parallel_arm.readers.layouts.baskets import Baskets
+from parallel_arm.readers.layouts.long_form import LongForm
+from parallel_arm.readers.layouts.onehot import OneHot
+from parallel_arm.readers.layouts.table import Table
 from parallel_arm.readers.records import Plan, Records, Rename
 from parallel_arm.readers.sources import Share, Source, check_unchanged, share_out
 from parallel_arm.site import Site

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sized
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -125,7 +124,7 @@ def _label(item: Any) -> str | None:
 
 def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
     names = list(map(str, frame.columns))
-    plain = replace(reading, fold_case=False, layout=None) == Reading()
+    plain = reading._replace(fold_case=False, layout=None) == Reading()
     if plain and reading.layout in (None, "onehot") and len(set(names)) == len(names) > 0:
         if hasattr(frame, "sparse") and not any(kind.fill_value for kind in frame.dtypes):
             return _from_sparse(frame.sparse.to_coo(), list(frame.columns))

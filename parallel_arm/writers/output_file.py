@@ -70,9 +70,9 @@ class OutputFile:
         comm = self._comm
         starts = offsets_of(comm.allgather(self._written)) + self._size
         held, self._held, self._written, self._size = self._held, [], 0, int(starts[-1])
-        own = (part.get() for part in held)
+        own = map(Shelved.get, held)
         at = int(starts[comm.rank if self._direct else 1])
-        for data in own if self._direct else comm.relay(held, np.uint8, everywhere=False):
+        for data in own if self._direct else comm.relay(own, len(held), np.uint8):
             self._put(data, at)
             at += data.size
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from parallel_arm.first_pass import Items
+from parallel_arm.items import Items
 from parallel_arm.rules.batch import COUNT_FIELDS, Rules
 from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.transactions import Rows

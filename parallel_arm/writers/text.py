@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from parallel_arm.arrays import joined
-from parallel_arm.first_pass import Items
+from parallel_arm.items import Items
 from parallel_arm.jit import I64, U8
 from parallel_arm.options import Query
 from parallel_arm.rules.batch import COUNT_FIELDS, Rules
@@ -13,7 +13,7 @@ from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.ttree.census import Lengths
 from parallel_arm.ttree.spelling import Speller, Style
 from parallel_arm.writers.dialects import DIALECTS
-from parallel_arm.writers.lines import RuleSpeller
+from parallel_arm.writers.rule_lines import RuleSpeller
 
 Write = Callable[[bytes | U8], object]
 

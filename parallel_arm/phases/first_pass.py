@@ -1,14 +1,14 @@
 """Pass 1: add up the ranks' item counts, and number the frequent items."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from parallel_arm.comm import Comm
 from parallel_arm.errors import InputError, LimitError, suggest
+from parallel_arm.items import Items, item_order
 from parallel_arm.jit import I32, I64
-from parallel_arm.labels import MISSING, Spans, Vocabulary, label_order
+from parallel_arm.labels import MISSING, Spans, Vocabulary
 from parallel_arm.options import ITEM_OPTIONS, Query, flag
 from parallel_arm.thresholds import MOST_TRANSACTIONS
 from parallel_arm.transactions import Transactions
@@ -28,21 +28,6 @@ class Size(NamedTuple):
     blank_rows: int
 
 
-@dataclass(frozen=True)
-class Items:
-    """The frequent items, by number: the most frequent first, and ties by label."""
-
-    labels: list[str]
-    counts: I32
-    transactions: int
-    integer_labels: bool = False
-
-    def marks(self, names: tuple[str, ...]) -> np.ndarray:
-        """Return a byte for each item, set if it is named."""
-        chosen = set(names)
-        return np.fromiter((label in chosen for label in self.labels), np.uint8, len(self.labels))
-
-
 class ItemCounts:
     """Every item's count. Rank 0 holds them, and each method is collective.
 
@@ -51,7 +36,7 @@ class ItemCounts:
     the counts of subsets, the other transactions are not counted at all.
     """
 
-    def __init__(self, comm: Comm, transactions: Transactions, query: Query, subsets: bool) -> None:
+    def __init__(self, comm: Comm, transactions: Transactions, query: Query) -> None:
         self._comm, self._transactions = comm, transactions
         focus = query.containing or (
             query.consequent if query.no_itemsets and not query.top else ()
@@ -74,7 +59,7 @@ class ItemCounts:
             where = RowFilter(marked, len(query.containing) or 1)
             local, rows = count_items(transactions.rows, marked.size, where)
             self._reach = self._sum(local)
-            if not subsets:
+            if not query.needs_subsets:
                 self.where, self._counts, self.rows = where, self._reach, comm.sum(rows)
         if comm.is_root:
             self._reach[self._vocabulary.intern(Spans.of(query.exclude))] = 0
@@ -138,13 +123,6 @@ def _unify(comm: Comm, own: Vocabulary) -> tuple[Vocabulary, I32]:
         [np.arange(len(own), dtype=np.int32), *ids] if comm.is_root else [None] * comm.size
     )
     return whole, comm.alltoall(outgoing)[0]
-
-
-def item_order(labels: list[str], counts: np.ndarray) -> I64:
-    """Return the order in which items are numbered."""
-    keys = list(map(label_order, labels))
-    by_label = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
-    return by_label[np.argsort(-counts[by_label], kind="stable")]
 
 
 def check_items(query: Query, vocabulary: Vocabulary, counts: np.ndarray) -> None:

@@ -8,14 +8,14 @@ import numpy as np
 
 from parallel_arm.arrays import joined
 from parallel_arm.errors import TooManyResults
-from parallel_arm.first_pass import Items
-from parallel_arm.options import Execution, Query
+from parallel_arm.items import Items
+from parallel_arm.options import Options, Query
+from parallel_arm.phases.search import Found
+from parallel_arm.phases.sinks import Sink
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.filters import Significance, keep_good, splits
 from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator
 from parallel_arm.rules.ranking import Ranking
-from parallel_arm.search import Found
-from parallel_arm.sinks import Sink
 from parallel_arm.site import Site
 from parallel_arm.thresholds import spell_count
 from parallel_arm.ttree.groups import UNLIMITED
@@ -39,25 +39,18 @@ class RuleSummary(NamedTuple):
 
 
 class RulePhase:
-    def __init__(
-        self, site: Site, found: Found, query: Query, execution: Execution, distinct_items: int
-    ) -> None:
-        self._site, self._found, self._query, self._limit = (
-            site,
-            found,
-            query,
-            execution.max_results,
-        )
-        by_length = found.results.by_length
+    def __init__(self, site: Site, found: Found, options: Options, distinct_items: int) -> None:
+        query, execution, by_length = options.query, options.execution, found.results.by_length
+        self._site, self._found, self._query = site, found, query
+        self._limit = execution.max_results
         work = sum(n * splits(size, query.max_consequent) for size, n in enumerate(by_length, 1))
-        self._workers = (
-            1 if work < _SMALL_JOB else min(execution.rule_ranks or UNLIMITED, site.comm.size)
-        )
+        most_workers = 1 if work < _SMALL_JOB else execution.rule_ranks or UNLIMITED
+        self._workers = min(most_workers, site.comm.size)
         slices = min(work // _SLICE, found.results.total)
         self._rounds = min(slices // self._workers + 1, _MOST_ROUNDS)
-        self._significance = (
-            Significance(query, distinct_items, len(by_length)) if query.significant else None
-        )
+        self._significance = None
+        if query.significant:
+            self._significance = Significance(query, distinct_items, len(by_length))
         self._strong = self._kept = 0
 
     def run(self, sinks: list[Sink[Rules]], best: int | None) -> RuleSummary:
@@ -71,16 +64,7 @@ class RulePhase:
         strong, kept = comm.allreduce(np.array([self._strong, self._kept])).tolist()
         self._refuse(strong, "")
 
-        ranked = Rules.join([])
-        if ranking:
-            parts = comm.gather(ranking.best())
-            if len(parts) > 1:
-                ranking = self._ranking(limit)
-                ranking.add(
-                    Rules.join([p[0] for p in parts]), joined((p[1] for p in parts), np.int64)
-                )
-                parts = [ranking.best()]
-            ranked = parts[0][0] if parts else ranked
+        ranked = self._merge(ranking, limit) if ranking else Rules.join([])
         if ordered:
             kept = min(kept, limit or kept)
             for sink in sinks:
@@ -127,6 +111,16 @@ class RulePhase:
                 self._refuse(site.comm.sum(self._strong), "at least ")
             site.meter.tick("rules", (number + 1) / self._rounds)
         return generator.nearest_miss
+
+    def _merge(self, own: Ranking, limit: int | None) -> Rules:
+        """Return the best of all ranks' rules on rank 0, and none elsewhere."""
+        parts = self._site.comm.gather(own.best())
+        if len(parts) < 2:
+            return parts[0][0] if parts else Rules.join([])
+        rules, places = zip(*parts, strict=True)
+        merged = self._ranking(limit)
+        merged.add(Rules.join(list(rules)), joined(places, np.int64))
+        return merged.best()[0]
 
     def _ranking(self, limit: int | None) -> Ranking:
         def check_size(size: int) -> None:

@@ -6,10 +6,11 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from parallel_arm.first_pass import Items
-from parallel_arm.jit import I64
+from parallel_arm.catalogue import Span
+from parallel_arm.items import Items
 from parallel_arm.options import Query
 from parallel_arm.rules.batch import Rules
+from parallel_arm.shelf import Shelved
 from parallel_arm.site import Site
 from parallel_arm.ttree.census import Lengths
 from parallel_arm.ttree.itemsets import Itemsets, Lister
@@ -18,14 +19,6 @@ from parallel_arm.writers.output_file import OutputFile
 from parallel_arm.writers.text import ItemsetText, RuleText
 
 Batch = TypeVar("Batch", Itemsets, Rules)
-
-
-class Span(NamedTuple):
-    """Some of a piece's itemsets."""
-
-    piece: I64
-    skip: int
-    take: int
 
 
 T = TypeVar("T")
@@ -51,7 +44,7 @@ def gathering(
             held.append(site.shelf.put(batch.pack()))
 
     def end_round() -> None:
-        for packed in comm.relay(held, np.int32, everywhere):
+        for packed in comm.relay(map(Shelved.get, held), len(held), np.int32, everywhere):
             use(kind.unpack(packed.copy()))
         held.clear()
 

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from parallel_arm.errors import InputError
 from parallel_arm.options import Options
-from parallel_arm.pipeline import Outcome
-from parallel_arm.recommend import check_basket, recommend
-from parallel_arm.rule_tables import best_first, counts_of
+from parallel_arm.phases.outcome import Outcome
+from parallel_arm.results.recommend import check_basket, recommend
+from parallel_arm.results.rule_tables import best_first, counts_of
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import MEASURES
 from parallel_arm.ttree.itemsets import Itemsets
@@ -117,7 +117,7 @@ class Result:
 
     def report(self, path: str | os.PathLike[str], sort_by: str = "lift") -> None:
         """Write the rules as one HTML page, as `parallel-arm report` does."""
-        from parallel_arm.report import write_report
+        from parallel_arm.results.report import write_report
 
         total = self.stats["transactions"]
         write_report(self.rules, total, self.stats, "Association rules", sort_by, os.fspath(path))
@@ -160,7 +160,7 @@ def _cell(value: Any) -> str:
 
 
 def _reload(path: str, empty: Callable[[], pa.Table]) -> pa.Table:
-    from parallel_arm.saved import load
+    from parallel_arm.results.saved import load
 
     schema, table = empty().schema, load(path)
     if not table.num_rows:

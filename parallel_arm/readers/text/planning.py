@@ -2,22 +2,26 @@
 
 import codecs
 import re
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
-from parallel_arm.readers import arff
-from parallel_arm.readers.byte_stream import ByteStream
-from parallel_arm.readers.delimited import Dialect, Splitter
-from parallel_arm.readers.header import find_header, has_known_names, is_surely_header, recurs
-from parallel_arm.readers.recognition import plan_columns
+from parallel_arm.readers.recognition.columns import plan_columns
+from parallel_arm.readers.recognition.header import (
+    find_header,
+    has_known_names,
+    is_surely_header,
+    recurs,
+)
+from parallel_arm.readers.recognition.sample import Sample
 from parallel_arm.readers.records import Plan, Rename, look_up
-from parallel_arm.readers.sample import Sample
-from parallel_arm.readers.separators import find_dialect
 from parallel_arm.readers.sources import Source
-from parallel_arm.readers.workbook import WorkbookStream
+from parallel_arm.readers.text import arff
+from parallel_arm.readers.text.byte_stream import ByteStream
+from parallel_arm.readers.text.separators import find_dialect
+from parallel_arm.readers.text.splitter import Dialect, Splitter
+from parallel_arm.readers.text.workbook import WorkbookStream
 
 _HEAD_BYTES = 1 << 16
 _SAMPLE_CELLS = 2000
@@ -111,10 +115,10 @@ def _plan(sample: Sample, reading: Reading) -> tuple[int, bool, Plan]:
 
 def _plan_shard(sample: Sample, reading: Reading, first: Plan) -> tuple[int, bool, Plan]:
     """A shard may repeat the header, with its columns in any order, or go on without one."""
-    reading = replace(reading, layout=first.layout)
+    reading = reading._replace(layout=first.layout)
     if first.layout == "long":
         *keys, item = map(first.name, first.keys + first.columns)
-        reading = replace(reading, basket_column=tuple(keys), item_column=item)
+        reading = reading._replace(basket_column=tuple(keys), item_column=item)
     names = {name.casefold() for name in first.names if name}
     shared = [len(names & {cell.casefold() for cell in row}) for row in sample.rows[:10]]
     if 2 * max(shared) > len(names):
@@ -125,8 +129,8 @@ def _plan_shard(sample: Sample, reading: Reading, first: Plan) -> tuple[int, boo
     if reading.header is False or not is_surely_header(sample, Reading()):
         return 0, False, first
     if first.names:
-        return _plan(sample, replace(reading, header=True))
-    return _plan(sample, replace(reading, layout=None) if first.layout == "baskets" else reading)
+        return _plan(sample, reading._replace(header=True))
+    return _plan(sample, reading._replace(layout=None) if first.layout == "baskets" else reading)
 
 
 def _read_head(stream: ByteStream) -> tuple[int, bytes, dict[str, str], str | None]:

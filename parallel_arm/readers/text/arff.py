@@ -1,16 +1,15 @@
 """Read the header of Weka's ARFF. Its data is CSV, or in sparse form lists of `index value`."""
 
 import re
-from dataclasses import replace
 from functools import partial
 
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
-from parallel_arm.readers.byte_stream import ByteStream
-from parallel_arm.readers.delimited import Dialect
-from parallel_arm.readers.recognition import plan_columns
+from parallel_arm.readers.recognition.columns import plan_columns
+from parallel_arm.readers.recognition.sample import Sample
 from parallel_arm.readers.records import Plan, Rename, look_up
-from parallel_arm.readers.sample import Sample
+from parallel_arm.readers.text.byte_stream import ByteStream
+from parallel_arm.readers.text.splitter import Dialect
 
 _DATA = re.compile(rb"(?:\A|[\r\n])[ \t]*@data\b[^\r\n]*(?:\s*%[^\r\n]*)*\s*", re.IGNORECASE)
 _ATTRIBUTE = re.compile(
@@ -36,7 +35,7 @@ def read_header(stream: ByteStream, reading: Reading) -> tuple[Dialect, int, Pla
     dialect = Dialect(",", '"' if data.count(b'"') > data.count(b"'") else "'", escapes=True)
     if not data.startswith(b"{"):
         layout = reading.layout or (None if reading.item_column else "table")
-        reading = replace(reading, layout=layout)
+        reading = reading._replace(layout=layout)
         plan = plan_columns(Sample(stream.source.path, [names], True), reading, header=True)
         missing = dict.fromkeys(["?", *(f"{name}=?" for name in names)], "")
         return dialect, found.end(), plan, partial(look_up, missing)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.options import Options
-from parallel_arm.rule_tables import best_first
+from parallel_arm.results.rule_tables import best_first
 from parallel_arm.thresholds import parse_count
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from parallel_arm.comm import Comm
 from parallel_arm.options import Options
-from parallel_arm.rule_tables import best_first, counts_of
+from parallel_arm.results.rule_tables import best_first, counts_of
 from parallel_arm.rules.measures import MEASURES
 from parallel_arm.site import Site
 from parallel_arm.thresholds import percent
@@ -64,7 +64,7 @@ def write_report(
 
 def _json_numbers(values: np.ndarray) -> list[Any]:
     """JSON has no infinity, so the page takes null for it."""
-    return np.where(np.isinf(values), None, values).tolist()  # type: ignore[call-overload,no-any-return]
+    return np.where(np.isinf(values), None, values).tolist()  # type: ignore[call-overload]
 
 
 def _summary(

@@ -9,8 +9,7 @@ from typing import NoReturn
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.options import Reading
-from parallel_arm.readers.records import Plan
-from parallel_arm.readers.sample import (
+from parallel_arm.readers.recognition.sample import (
     INDEX_NAME,
     ITEM_NAME,
     KEY_NAME,
@@ -28,6 +27,7 @@ from parallel_arm.readers.sample import (
     regular_rows,
     usual_width,
 )
+from parallel_arm.readers.records import Plan
 
 
 def plan_columns(sample: Sample, reading: Reading, header: bool) -> Plan:

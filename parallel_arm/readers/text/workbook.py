@@ -5,8 +5,8 @@ import io
 from typing import IO, Any
 
 from parallel_arm.errors import InputError, suggest
-from parallel_arm.readers.byte_stream import ByteStream
 from parallel_arm.readers.sources import Source
+from parallel_arm.readers.text.byte_stream import ByteStream
 
 
 class WorkbookStream(ByteStream):

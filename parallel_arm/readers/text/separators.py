@@ -3,8 +3,8 @@
 import re
 
 from parallel_arm.errors import InputError
-from parallel_arm.readers.delimited import BLANKS, Dialect, Splitter
 from parallel_arm.readers.sources import Source
+from parallel_arm.readers.text.splitter import BLANKS, Dialect, Splitter
 
 _DELIMITERS = ",;\t|"
 _TABLE_EXTENSIONS = {".csv": ",", ".tsv": "\t", ".tab": "\t"}

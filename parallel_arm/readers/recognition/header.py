@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from parallel_arm.options import Reading
-from parallel_arm.readers.sample import (
+from parallel_arm.readers.recognition.sample import (
     ITEM_NAME,
     KEY_NAME,
     NUMBERED_NAME,

@@ -1,0 +1,50 @@
+"""Start and stop MPI, for a process that a launcher has started."""
+
+import os
+
+from parallel_arm.comm.group import Comm
+from parallel_arm.comm.transport import mpi
+from parallel_arm.errors import InputError
+from parallel_arm.launcher import all_ranks_are_local, embedded_mpi_is_used, launched_ranks
+
+
+def world() -> Comm:
+    """Return the ranks that the launcher started. A lone process starts no MPI."""
+    expected = launched_ranks()
+    if expected == 1:
+        return Comm()
+    if all_ranks_are_local():
+        _leave_out_networks()
+    try:
+        import mpi4py
+
+        mpi4py.rc.threads = False
+        everyone = mpi().COMM_WORLD
+    except (ImportError, RuntimeError) as error:
+        raise InputError(
+            f"started by an MPI launcher, but {str(error).splitlines()[0]}. Load your site's MPI "
+            "module, or install the embedded MPI with the extra 'mpich'."
+        ) from None
+    if expected and everyone.Get_size() == 1:
+        vendor = mpi().get_vendor()[0]
+        raise InputError(
+            f"the launcher started {expected} processes, but MPI ({vendor}) sees each as a job of "
+            "its own: the launcher and the library do not match. Use that library's mpiexec, or "
+            "srun --mpi=pmi2 (MPICH) or --mpi=pmix (Open MPI), or set MPI4PY_LIBMPI."
+        )
+    return Comm(everyone)
+
+
+def _leave_out_networks() -> None:
+    """Spare a job on one node the 70 ms in which UCX prepares for networks."""
+    os.environ.setdefault("UCX_MEM_EVENTS", "no")
+    # A site's MPI is left as it is tuned. The embedded one has its own shared memory.
+    if embedded_mpi_is_used():
+        os.environ.setdefault("UCX_TLS", "self,posix")
+        os.environ.setdefault("UCX_MODULES", "none")
+
+
+def finalize(comm: Comm) -> None:
+    """Shut down the MPI that `world` started."""
+    if comm.size > 1:
+        mpi().Finalize()

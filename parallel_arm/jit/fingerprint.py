@@ -1,0 +1,56 @@
+"""Hash all that shapes a module's machine code, so that no upgrade or other CPU meets it.
+
+That is the module's source, the source of every package module that it imports, the compiler's,
+the CPU, and numba's settings.
+"""
+
+import functools
+import os
+import re
+from importlib.util import source_hash
+
+from parallel_arm.jit.llvm import cpu
+
+ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+"""The folder that holds the package."""
+_IMPORT = re.compile(rb"\nfrom (parallel_arm[\w.]*) import (\([^)]*|.*)")
+
+
+@functools.cache
+def fingerprint(module: str) -> str:
+    hashes, names = [_settings()], [module, "parallel_arm.jit.compiler"]
+    for name in names:
+        own, imports = _source(name)
+        hashes.append(own)
+        names += [other for other in imports if other not in names]
+    return source_hash(b"".join(hashes)).hex()
+
+
+@functools.cache
+def _settings() -> bytes:
+    settings = sorted((name, os.environ[name]) for name in os.environ if name.startswith("NUMBA_"))
+    return source_hash(repr((cpu(), settings)).encode())
+
+
+@functools.cache
+def _source(module: str) -> tuple[bytes, list[str]]:
+    """Return the hash of a module's source, and what it imports. Other names have neither."""
+    try:
+        with open(f"{_stem(module)}.py", "rb", buffering=0) as file:
+            source = file.read()
+    except FileNotFoundError:
+        return b"", []
+    imports = []
+    for parent, names in (map(bytes.decode, found) for found in _IMPORT.findall(source)):
+        members = names.strip("(").replace(",", " ").split() if _is_package(parent) else []
+        imports += [f"{parent}.{member}" for member in members] or [parent]
+    return source_hash(source), imports
+
+
+@functools.cache
+def _is_package(module: str) -> bool:
+    return os.path.isdir(_stem(module))
+
+
+def _stem(module: str) -> str:
+    return f"{ROOT}/{module.replace('.', '/')}"

@@ -1,0 +1,133 @@
+"""The output side of a run: its files, the results that go into them, and its record."""
+
+import contextlib
+import json
+import os
+from typing import Any
+
+from parallel_arm.catalogue import Span
+from parallel_arm.errors import InputError
+from parallel_arm.options import Options, Outputs
+from parallel_arm.phases import sinks
+from parallel_arm.phases.first_pass import Size
+from parallel_arm.phases.itemsets import send_itemsets
+from parallel_arm.phases.outcome import Keep, Outcome
+from parallel_arm.phases.rules import RulePhase, RuleSummary
+from parallel_arm.phases.search import Found
+from parallel_arm.readers.sources import Source
+from parallel_arm.rules.batch import Rules
+from parallel_arm.site import Site
+from parallel_arm.stats import STATS_VERSION
+from parallel_arm.ttree.itemsets import Itemsets
+from parallel_arm.version import __version__
+from parallel_arm.writers.output_file import OutputFile
+
+
+class Delivery(contextlib.ExitStack):
+    """Every method is collective. Files that are not finished vanish when the context ends."""
+
+    def __init__(self, site: Site, options: Options, keep: Keep) -> None:
+        super().__init__()
+        self._site, self._options, self._keep = site, options, keep
+        self._files: dict[str, OutputFile] = {}
+
+    def open(self, inputs: list[Source]) -> None:
+        """Open the files before any work is done, so that a wrong name costs nothing."""
+        outputs = self._options.outputs
+        _check_outputs(outputs, inputs)
+        for name, path in outputs._asdict().items():
+            if path:
+                self._files[name] = OutputFile(self._site, path)
+                self.callback(self._files[name].close)
+                self._files[name].open()
+
+    def deliver(
+        self, found: Found, size: Size, described: dict[str, Any], outcome: Outcome
+    ) -> None:
+        """Write the itemsets, the rules and the record, and fill in the outcome."""
+        site, query = self._site, self._options.query
+        if self._keep.tree:
+            outcome.tree = list(found.tree.pieces(site.comm.is_root)())
+
+        site.meter.switch("itemsets")
+        used: list[sinks.Sink[Any]] = self._itemset_sinks(found, outcome)
+        if used:
+            send_itemsets(site, found.results, used)
+        if not query.no_rules:
+            site.meter.switch("rules")
+            rule_sinks = self._rule_sinks(found, outcome)
+            phase = RulePhase(site, found, self._options, size.items)
+            outcome.rule_summary = phase.run(rule_sinks, self._keep.best_rules)
+            used += rule_sinks
+
+        outcome.stats = self._record(found, size, described, outcome.rule_summary)
+        for sink in used:
+            sink.finish(outcome.stats)
+        self._commit(outcome.stats)
+
+    def _itemset_sinks(self, found: Found, outcome: Outcome) -> list[sinks.Sink[Span]]:
+        lengths, chosen = found.results.forest.census.lengths, []
+        if file := self._files.get("itemsets"):
+            chosen.append(sinks.itemset_file(self._site, file, found.items, lengths, self))
+        if self._keep.itemsets:
+            kept = sinks.keeping(self._site, Itemsets, outcome.itemsets, self._keep.everywhere)
+            chosen.append(sinks.listing(kept, found.items, lengths))
+        return chosen
+
+    def _rule_sinks(self, found: Found, outcome: Outcome) -> list[sinks.Sink[Rules]]:
+        chosen = []
+        if file := self._files.get("rules"):
+            chosen.append(sinks.rule_file(self._site, file, found.items, self._options.query, self))
+        if self._keep.rules:
+            chosen.append(sinks.keeping(self._site, Rules, outcome.rules, self._keep.everywhere))
+        return chosen
+
+    def _commit(self, record: dict[str, Any]) -> None:
+        """Name the files only once all of them are whole."""
+        if "stats" in self._files and self._site.comm.is_root:
+            self._files["stats"].write(json.dumps(record, indent=1).encode() + b"\n")
+        for file in self._files.values():
+            file.end_round()
+            file.flush()
+        self._site.comm.poll = lambda: None  # it is too late to stop
+        for file in self._files.values():
+            file.commit()
+
+    def _record(
+        self, found: Found, size: Size, described: dict[str, Any], rules: RuleSummary | None
+    ) -> dict[str, Any]:
+        site = self._site
+        return {
+            "version": STATS_VERSION,
+            "parallel_arm": __version__,
+            "input": {**described, **size._asdict()},
+            "query": self._options.query.record(),
+            "transactions": size.transactions,
+            "min_count": found.min_count,
+            "itemsets": found.results.total,
+            "by_length": found.results.by_length,
+            "rules": rules.total if rules else 0,
+            **({"tests": rules.tests} if rules and rules.tests is not None else {}),
+            "ranks": site.comm.size,
+            "ranks_share_cores": site.comm.crowded,
+            "memory_bytes": site.budget.limit,
+            "spilled_bytes": site.comm.sum(site.shelf.spilled_bytes),
+            **found.record,
+            **site.meter.record(found.results.by_length),
+        }
+
+
+def _check_outputs(outputs: Outputs, inputs: list[Source]) -> None:
+    """Refuse an output that would replace an input, or another output."""
+    taken: dict[str, str] = {}
+    for name, path in outputs._asdict().items():
+        if path and os.path.isfile(path):
+            inode = os.stat(path).st_ino
+            if any(s.identity[0] == inode and os.path.samefile(path, s.path) for s in inputs):
+                raise InputError(f"--{name} {path} is also an input. Choose another name.")
+        if path and (real := os.path.realpath(path)) != os.devnull:
+            if real in taken:
+                raise InputError(
+                    f"--{taken[real]} and --{name} are both {path}. Give each its own."
+                )
+            taken[real] = name

@@ -1,0 +1,12 @@
+"""Baskets: each record is one, and each of its cells an item."""
+
+from parallel_arm.readers.records import Plan, Records
+from parallel_arm.transactions import Transactions
+
+
+class Baskets:
+    def __init__(self, transactions: Transactions) -> None:
+        self.transactions = transactions
+
+    def add(self, records: Records, plan: Plan) -> None:
+        self.transactions.add(records.baskets(plan.columns, self.transactions.vocabulary))

@@ -1,0 +1,98 @@
+"""Split blocks of lines into cells, and report what is wrong with them."""
+
+from itertools import pairwise
+from typing import NamedTuple, NoReturn
+
+import numpy as np
+
+from parallel_arm.arrays import Buffer
+from parallel_arm.errors import InputError
+from parallel_arm.jit.machine import PADDING
+from parallel_arm.labels import Spans
+from parallel_arm.readers.text import tokenizer as t
+from parallel_arm.readers.text.byte_stream import ByteStream
+
+
+class Dialect(NamedTuple):
+    separator: str
+    quote: str = '"'
+    escapes: bool = False
+
+    def syntax(self, ragged: bool, header: bytes = b"") -> t.Syntax:
+        line = np.frombuffer(header, np.uint8)
+        return t.Syntax(ord(self.separator), ord(self.quote or "\0"), ragged, self.escapes, line)
+
+
+BLANKS = Dialect(" ", "")
+
+
+class Splitter:
+    """Splits blocks of lines, and keeps its buffers between them."""
+
+    def __init__(self) -> None:
+        self.report = np.zeros(t.REPORT_SIZE, np.int64)
+        self._text = Buffer(np.uint8)
+        self._numbers = [Buffer(np.int32) for _ in range(3)]
+
+    @property
+    def consumed(self) -> int:
+        """The bytes that the last call split."""
+        return int(self.report[t.CONSUMED])
+
+    def split(self, data: bytes, syntax: t.Syntax, limit: int | None = None) -> t.Tokens:
+        """Return the records that begin before `limit`, which are valid until the next call."""
+        size = len(data) + (not data.endswith((b"\n", b"\r")))
+        text = self._text.take(2 * (size + 2 * PADDING))
+        text[: len(data)] = np.frombuffer(data, np.uint8)
+        text[len(data) : size + PADDING] = ord("\n")
+        starts, ends, offsets = (buffer.take(size + PADDING) for buffer in self._numbers)
+        tokens = t.Tokens(Spans(text, starts, ends), offsets)
+        self.report[:] = offsets[0] = 0
+        if not (syntax.quote or syntax.header.size or limit is not None) and syntax.separator == 32:
+            t.split_blanks(size, tokens, self.report)
+        else:
+            t.split_cells(
+                size, size if limit is None else min(size, limit), syntax, tokens, self.report
+            )
+        self.report[t.CONSUMED] = min(self.report[t.CONSUMED], len(data))
+        offsets = offsets[: self.report[t.RECORDS] + 1]
+        return t.Tokens(tokens.cells.take(np.s_[: offsets[-1]]), offsets)
+
+    def rows(self, data: bytes, dialect: Dialect, enough: int = 1 << 30) -> list[list[str]]:
+        """Return records as strings: those with `enough` cells in all, but at least 30."""
+        cells, offsets = self.split(data, dialect.syntax(ragged=False))
+        offsets = offsets[: max(30, int(np.searchsorted(offsets, enough))) + 1]
+        cells = cells.take(np.s_[: offsets[-1]])
+        t.trim(cells)
+        labels = cells.strings()
+        return [labels[start:end] for start, end in pairwise(offsets.tolist())]
+
+    def end_of(self, data: bytes, syntax: t.Syntax, records: int) -> int:
+        """Return where the first few records end, with the blank lines before them."""
+        low, high = 0, len(data) if records else 0
+        while low < high:
+            middle = (low + high) // 2
+            enough = self.split(data, syntax, middle).offsets.size > records
+            low, high = (low, middle) if enough else (middle + 1, high)
+        self.split(data, syntax, low)
+        return self.consumed
+
+    def check(self, stream: ByteStream, data: bytes, start: int) -> None:
+        """Raise if the last block, which began at `start`, is not good text."""
+        at = int(self.report[t.FAULT_AT])
+        if self.report[t.FAULT] == t.CONTROL_BYTE:
+            raise InputError(
+                f"{stream.place(start + at)}: control byte 0x{data[at]:02x}. The file is binary or "
+                "damaged, or it needs --encoding (such as utf-16-le)."
+            )
+        if self.report[t.FAULT]:
+            refuse_open_quote(stream, start + at)
+        if self.report[t.NOT_ASCII]:
+            stream.check_utf8(data, start)
+
+
+def refuse_open_quote(stream: ByteStream, at: int) -> NoReturn:
+    raise InputError(
+        f"{stream.place(at)}: a quote is never closed. The file is truncated, or a quote inside a "
+        'cell needs doubling ("").'
+    )
