@@ -6,7 +6,6 @@ mined again.
 """
 
 import contextlib
-import errno
 import json
 import os
 import re
@@ -18,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.errors import ArmError, InputError, LimitError
+from parallel_arm.errors import InputError, LimitError, is_disk_full
 from parallel_arm.forest import Forest, Unit
 from parallel_arm.jit import U8
 from parallel_arm.log import log
@@ -157,8 +156,7 @@ class Checkpoint:
         try:
             yield
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-            kind: type[ArmError] = LimitError if full else InputError
+            kind = LimitError if is_disk_full(error) else InputError
             raise kind(
                 f"cannot write the checkpoint in {self._folder}: {error.strerror}. "
                 "Name another folder with --checkpoint."

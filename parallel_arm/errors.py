@@ -1,5 +1,6 @@
 """The errors that a user can act on, each with its exit code."""
 
+import errno
 from collections.abc import Iterable
 
 
@@ -33,6 +34,10 @@ class Stopped(ArmError):
 
 class Restart(ArmError):
     """No failure: all ranks are to begin a step again. A real error on any rank comes first."""
+
+
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def suggest(name: str, known: Iterable[str], cutoff: float = 0.5) -> str:

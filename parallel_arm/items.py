@@ -1,5 +1,6 @@
 """The frequent items, and the order in which they are numbered."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,11 @@ class Items(NamedTuple):
 
 
 def item_order(labels: list[str], counts: np.ndarray) -> I64:
-    """Return the order in which items are numbered."""
-    keys = list(map(_label_order, labels))
-    by_label = np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
-    return by_label[np.argsort(-counts[by_label], kind="stable")]
+    """Order items by descending count. Among ties, whole numbers come first, by value."""
 
+    def each(measure: Callable[[str], int]) -> I64:
+        return np.fromiter(map(measure, labels), np.int64, len(labels))
 
-def _label_order(label: str) -> tuple[bool, int, str]:
-    """Sort whole numbers by value, and before all other labels."""
-    is_number = label.isascii() and label.isdigit()
-    return not is_number, len(label) if is_number else 0, label
+    by_text = np.argsort(sorted(range(len(labels)), key=labels.__getitem__))
+    is_number = each(str.isascii) & each(str.isdigit)
+    return np.lexsort([by_text, each(len) * is_number, -is_number, -counts])

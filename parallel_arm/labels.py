@@ -161,6 +161,14 @@ def same_bytes(text: U8, start: int, other: U8, at: int, size: int) -> bool:
     return differ == 0
 
 
+@inline
+def copy_text(target: U8, to: int, source: U8, start: int, end: int) -> int:
+    """Copy a string and up to 7 bytes more, and return where its copy ends."""
+    for step in range(0, end - start, 8):
+        store_word(target, to + step, load_word(source, start + step))
+    return to + end - start
+
+
 @kernel
 def _intern(table: _Table, labels: Spans, first: int, ids: I32) -> int:
     """Look up the labels from `first` on. Stop at one that does not fit, and return its index."""
@@ -187,9 +195,7 @@ def _intern(table: _Table, labels: Spans, first: int, ids: I32) -> int:
                 at = offsets[number]
                 if number + 2 >= offsets.size or at + size + PADDING > table.text.size:
                     return index
-                for step in range(0, size, 8):
-                    store_word(table.text, at + step, load_word(text, start + step))
-                offsets[number + 1] = at + size
+                offsets[number + 1] = copy_text(table.text, at, text, start, start + size)
                 slots[2 * slot], slots[2 * slot + 1] = key, number
                 table.size[0] = number + 1
                 break

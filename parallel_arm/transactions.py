@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -120,8 +121,6 @@ class Transactions:
     """Whether the labels were given as integers in memory, and so come back as integers."""
     description: str = ""
     """How the input was understood, for the summary. Only rank 0's is read."""
-    notes: list[str] = field(default_factory=list)
-    """What else the user should know about the input. Only rank 0's are read."""
 
     def __post_init__(self) -> None:
         self.rows = RowStore(self.shelf)
@@ -141,9 +140,9 @@ class Transactions:
     def add(self, baskets: Rows) -> None:
         """Add baskets of vocabulary ids. Drop repeats, and drop and count `MISSING`."""
         self._fit_tally()
-        parts = [baskets]
+        parts: Iterable[Rows] = [baskets]
         if baskets.items.size > 2 * BLOCK_ITEMS:
-            parts = (baskets.cut(*r) for r in ranges_of(np.diff(baskets.offsets), BLOCK_ITEMS))  # type: ignore[assignment]
+            parts = starmap(baskets.cut, ranges_of(np.diff(baskets.offsets), BLOCK_ITEMS))
         for part in parts:
             tidy = Rows(self._offsets.take(part.offsets.size), self._items.take(part.items.size))
             self.missing_values += _tidy(part, self.count + 1, self._tally, tidy)

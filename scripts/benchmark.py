@@ -6,6 +6,7 @@ Public data sets come from the folder PARALLEL_ARM_DATA, and are skipped without
 
 import argparse
 import compileall
+import importlib.util
 import json
 import os
 import sys
@@ -14,9 +15,14 @@ from statistics import median
 
 from benchmarks import programs
 from benchmarks.agreement import digest
+from benchmarks.warm import Case, timed_pyfim, timed_warm
 from benchmarks.workloads import WORKLOADS, Workload, data_file
 
 import parallel_arm
+
+_QUICK_SECONDS = 2.5
+"""Where a peer needs less, start-up decides, so a warm process is timed too."""
+_MOST_IN_MEMORY = 30_000_000
 
 
 def arguments() -> argparse.Namespace:
@@ -32,6 +38,7 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--strategies", nargs="+", default=["auto"])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="*", metavar="PEER", help="try only these peers, or none")
+    parser.add_argument("--no-warm", action="store_true", help="leave out the column for pyfim")
     return parser.parse_args()
 
 
@@ -46,6 +53,15 @@ def fastest(commands: dict[str, list[str]], out: Path) -> tuple[str, programs.Ti
                 out.replace(out.with_suffix(".best"))
         out.unlink(missing_ok=True)
     return best
+
+
+def beside_pyfim(work: Workload, data: Path, results: int) -> str:
+    """Compare mine() on one rank with pyfim, from lists to results in memory."""
+    if results > _MOST_IN_MEMORY or not importlib.util.find_spec("fim"):
+        return ""
+    case = Case(str(data), work.min_count, work.target)
+    own, other = timed_warm("parallel_arm", case), timed_pyfim(case)
+    return f"{own:.3f} s, {other / own:.1f}x" if own and other else "did not finish"
 
 
 def measure(work: Workload, data: Path, options: argparse.Namespace) -> tuple[list[str], bool]:
@@ -96,6 +112,8 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> tuple[li
         row.append(
             f"{median(times[way]):.2f} s, {max(records[way]['peak_rss_bytes']) >> 20} MB{ratio}"
         )
+    is_quick = best and median(times["peer"]) < _QUICK_SECONDS and not options.no_warm
+    row.append(beside_pyfim(work, data, max(totals)) if is_quick else "")
     return [*row, "yes" if agree else "NO"], agree
 
 
@@ -105,8 +123,17 @@ def main() -> None:
     compileall.compile_dir(Path(parallel_arm.__file__).parent, quiet=2)
     programs.timed([sys.executable, "-m", "parallel_arm", "compile"])
     ways = [f"{name}, {ranks} rank(s)" for name in options.strategies for ranks in options.ranks]
-    header = ["Group", "Data", "Count", "Results", "Fastest peer", *ways, "Agree"]
-    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
+    header = [
+        "Group",
+        "Data",
+        "Count",
+        "Results",
+        "Fastest peer",
+        *ways,
+        "Warm, beside pyfim",
+        "Agree",
+    ]
+    print(f"| {' | '.join(header)} | Agree |\n|{'---|' * (len(header) + 1)}")
     all_agree = True
     chosen = [work for work in WORKLOADS if work.group in options.groups]
     for work in (work for work in chosen if work.data in (options.data or [work.data])):

@@ -165,6 +165,7 @@ def shrink_units(monkeypatch):
         "strategies.tasks._BYTES_A_CANDIDATE": 1 << 21,
         "strategies.dealing.LEAST_WORK": 1,
         "strategies.dealing.TASKS_A_RANK": 4,
+        "ttree.from_rows._matrix_words": lambda items: 24,
         "phases.itemsets._SMALL_OUTPUT": 1,
         "phases.itemsets._SLICE_LINES": 7,
         "phases.rules._SMALL_JOB": 1,

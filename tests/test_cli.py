@@ -145,8 +145,8 @@ def test_a_mismatched_launcher_is_refused(tmp_path):
 
 def test_a_bug_on_one_rank_ends_the_job():
     program = (
-        "import os, parallel_arm.cli, parallel_arm.phases.search as search\n"
-        "if os.environ.get('PMI_RANK', os.environ.get('PMIX_RANK')) == '1': search.recode = None\n"
+        "import os, parallel_arm.cli, parallel_arm.phases.planting as step\n"
+        "if os.environ.get('PMI_RANK', os.environ.get('PMIX_RANK')) == '1': step.recode = None\n"
         "parallel_arm.cli.run()"
     )
     done = support.execute([*support.launcher(3), sys.executable, "-c", program, FIVE_ROWS])

@@ -63,4 +63,5 @@ def test_sparse_pairs_stay_inside_the_budget(tmp_path, strategy):
     assert max(stats["peak_rss_bytes"]) <= 180 << 20
     assert stats["by_length"] == stats_of(tmp_path, *options)["by_length"]
     write_baskets(data, [range(4000), range(4000), [4000]])
-    assert "frequent pairs" in refusal(data, "--strategy", strategy, "--memory", "250M", code=3)
+    message = refusal(data, "--strategy", strategy, "--memory", "250M", code=3)
+    assert ("frequent pairs" if strategy == "count" else "--max-results") in message

@@ -35,6 +35,25 @@ def test_matrices_that_are_squeezed_and_tiled(target):
         assert sets_of(result.itemsets) == {items: 1500 * n for items, n in expected.items()}
 
 
+@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
+def test_sparse_data_with_far_more_items_than_a_branch_meets(target):
+    rng = random.Random(3)
+    pool = [rng.sample(range(600), 3) for _ in range(250)]
+    baskets = [{*rng.choice(pool), *rng.choice(pool), rng.randrange(3)} for _ in range(500)]
+    expected = oracle.itemsets(baskets, 2, target)
+    for no_rules in (True, False):
+        result = mine(baskets, min_count=2, target=target, no_rules=no_rules, redistribute_at=2)
+        assert sets_of(result.itemsets) == expected
+
+
+def test_auto_takes_rows_only_where_many_pairs_are_barely_frequent(quest):
+    query = {"max_length": 3, "no_rules": True}
+    assert mine(quest, min_count=200, **query).stats["redistribute_at"] > 2
+    low = mine(quest, min_count=3, **query)
+    assert low.stats["redistribute_at"] == 2
+    assert low.itemsets.equals(mine(quest, min_count=3, strategy="count", **query).itemsets)
+
+
 def test_more_items_than_sixteen_bits_can_number():
     baskets = [[item, item + 1] for item in range(70_000)] * 2
     for strategy in ("count", "candidate"):
@@ -59,12 +78,8 @@ def test_top_needs_no_threshold_even_where_sets_abound():
     baskets = [[item for item in range(60) if rng.random() < 0.9] for _ in range(300)]
     best = mine(baskets, top=500, no_rules=True)
     counts = best.itemsets["count"].to_pylist()
-    assert (
-        counts
-        == sorted(mine(baskets, min_count=counts[-1], no_rules=True).itemsets["count"].to_pylist())[
-            :-501:-1
-        ]
-    )
+    enough = mine(baskets, min_count=counts[-1], no_rules=True).itemsets["count"].to_pylist()
+    assert counts == sorted(enough, reverse=True)[:500]
 
 
 @pytest.mark.parametrize(

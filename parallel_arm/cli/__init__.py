@@ -12,10 +12,19 @@ COMMANDS = {
 }
 
 
+class _WithoutPandas:
+    """No command uses pandas, but pyarrow would spend 0.2 s on importing it if it could."""
+
+    def find_spec(self, name: str, *others: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
+
+
 def run() -> None:
     """Run a command, and end the process."""
     # Each rank has one core, and no step uses linear algebra, whose threads are slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.meta_path.insert(0, _WithoutPandas())
     import gc
     from importlib import import_module
 

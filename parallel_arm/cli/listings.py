@@ -1,30 +1,32 @@
 """What `--show` prints in full."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+import numpy as np
 
 from parallel_arm.comm import Comm
+from parallel_arm.jit import U8
 from parallel_arm.options import Query
 from parallel_arm.phases.outcome import Outcome
-from parallel_arm.transactions import Transactions
+from parallel_arm.transactions import Rows, Transactions
 from parallel_arm.ttree.census import ANY_LENGTH
 from parallel_arm.ttree.entries import count_of, depth_of, item_of
 from parallel_arm.writers.dialects import text_label
 from parallel_arm.writers.text import ItemsetText, RuleText, Write
 
 
-def data_lines(comm: Comm, transactions: Transactions) -> Iterator[list[str]]:
-    """Yield the transactions on rank 0, a block at a time and rank by rank. This is collective."""
-    labels = list(map(text_label, transactions.vocabulary.spans().strings()))
-    own = iter(transactions.rows)
-    for rank, blocks in enumerate(comm.allgather(len(transactions.rows.blocks))):
-        for _ in range(blocks):
-            lines = []
-            if rank == comm.rank:
-                offsets, ids = next(own)
-                items = [labels[number] for number in ids.tolist()]
-                lines = [" ".join(items[start:end]) for start, end in pairwise(offsets.tolist())]
-            yield [line for part in comm.gather(lines) for line in part]
+def write_data(comm: Comm, transactions: Transactions, write: Write) -> None:
+    """Write the transactions on rank 0, a block at a time and rank by rank. This is collective."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    labels = pa.array(map(text_label, transactions.vocabulary.spans().strings()), pa.string())
+
+    def spell(rows: Rows) -> U8:
+        lines = pc.binary_join(pa.ListArray.from_arrays(rows.offsets, labels.take(rows.items)), " ")
+        text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0]
+        return np.frombuffer(text.as_buffer().to_pybytes() + b"\n", np.uint8)
+
+    for text in comm.relay(map(spell, transactions.rows), len(transactions.rows.blocks), np.uint8):
+        write(text)
 
 
 def write_tree(outcome: Outcome, query: Query, write: Write) -> None:

@@ -133,6 +133,9 @@ def _flushed(code: int) -> int:
 
 
 def imports_done() -> None:
-    """Let the garbage collector work again, but not on what start-up made."""
+    """Prepare the process's memory for the work."""
+    # The garbage collector may work again, but not on what start-up made.
     gc.freeze()
     gc.enable()
+    # Once glibc has freed a block this large it reuses smaller ones, which spares page faults.
+    bytes(3 << 20)

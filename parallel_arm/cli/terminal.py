@@ -55,11 +55,10 @@ class Terminal(logging.Handler):
                 raise LimitError(f"cannot print: {error.strerror}.") from None
 
     def show_data(self, site: "Site", transactions: "Transactions") -> None:
-        from parallel_arm.cli.listings import data_lines
+        from parallel_arm.cli.listings import write_data
 
         self.say("Data:")
-        for lines in data_lines(site.comm, transactions):
-            self.say_all(lines)
+        write_data(site.comm, transactions, self.write)
         self.say("")
 
     def conclude(self, outcome: "Outcome", query: Query, show: set[str], verbose: bool) -> None:

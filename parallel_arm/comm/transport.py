@@ -3,6 +3,7 @@
 Messages travel in chunks, because some MPI libraries refuse counts over 2^31.
 """
 
+import functools
 import os
 import time
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from parallel_arm.arrays import aligned
 _SPIN_SECONDS = 0.002
 
 
+@functools.cache
 def mpi() -> Any:
     """Return mpi4py's module, whose first import starts MPI."""
     from mpi4py import MPI

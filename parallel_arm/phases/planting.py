@@ -48,6 +48,7 @@ def start_job(
         shape=shape,
         top=Top(items.counts, universal),
         rows=rows,
+        transactions=counts.rows,
         pairs_in_rows=site.comm.sum(sum(pairs)),
         pending=(np.arange(branches) >= universal).view(np.uint8),
         forest=forest,

@@ -103,18 +103,18 @@ class Search:
                 watch(job.forest)
 
         job.forest.on_piece = on_piece
-        record: dict[str, Any] = {"strategy": self._execution.strategy}
+        job.record.update(strategy=self._execution.strategy, pairs_in_rows=job.pairs_in_rows)
         if self._checkpoint and not query.textbook:  # whose counters need all the work done
             finished = self._checkpoint.restore(job.forest, str(min_count), job.branches)
             job.pending &= 1 - finished
-            record["resumed_branches"] = int(finished.sum())
+            job.record["resumed_branches"] = int(finished.sum())
         STRATEGIES[self._execution.strategy](job)
         job.forest.on_piece = lambda: None
 
         site.meter.switch("merge")
         tree = Catalogue.of(job.forest)
         best_pair = int(site.comm.allreduce(np.array([job.best_pair]), largest=True)[0])
-        found = Found(items, min_count, tree, tree, {**record, **job.choices}, best_pair)
+        found = Found(items, min_count, tree, tree, job.record, best_pair)
         if query.textbook:
             found.record |= textbook_counters(job, tree)
         if query.target == "generators":

@@ -1,6 +1,7 @@
 """Read Arrow tables, which is what Parquet, JSONL and data frames arrive as."""
 
 from collections.abc import Iterator, Sequence
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from parallel_arm.labels import MISSING, Spans, Vocabulary
 from parallel_arm.options import Reading
 from parallel_arm.readers.recognition.columns import find_column, plan_columns
 from parallel_arm.readers.recognition.sample import Sample
-from parallel_arm.readers.records import Plan, not_truth, truth
+from parallel_arm.readers.records import Plan, not_truth, true_ids
 from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.transactions import Rows
 
@@ -124,16 +125,14 @@ class ArrowRecords:
         self._columns[index] = pa.concat_arrays([values, pa.nulls(empty.size, values.type)])
 
     def _true_rows(self, array: pa.Array, index: int) -> np.ndarray:
-        if not pa.types.is_boolean(array.type):
-            words = Vocabulary()
-            ids = self._intern(array, index, words)
-            labels = words.spans().strings()
-            truths = list(map(truth, labels))
-            if None in truths:
-                problem = not_truth(labels[truths.index(None)], self._plan.name(index))
-                raise InputError(f"{self._origin}: {problem}")
-            return np.flatnonzero(np.array(truths)[ids])
-        return pc.indices_nonzero(array).to_numpy().view(np.int64)
+        if pa.types.is_boolean(array.type):
+            return pc.indices_nonzero(array).to_numpy().view(np.int64)
+
+        def refuse(row: int, label: str) -> NoReturn:
+            raise InputError(f"{self._origin}: {not_truth(label, self._plan.name(index))}")
+
+        words = Vocabulary()
+        return true_ids(words, self._intern(array, index, words), refuse)
 
     def _intern(self, array: pa.Array, index: int, vocabulary: Vocabulary) -> I32:
         if pa.types.is_primitive(array.type) and not pa.types.is_null(array.type):
@@ -141,20 +140,16 @@ class ArrowRecords:
         if not pa.types.is_dictionary(array.type) or len(array.dictionary) > len(array):
             return vocabulary.intern(self._spans(array, index))
         ids = np.append(vocabulary.intern(self._spans(array.dictionary, index)), np.int32(MISSING))
-        codes = (
-            array.indices.cast(pa.int32()).fill_null(ids.size - 1)
-            if array.null_count
-            else array.indices
-        )
+        codes = array.indices
+        if array.null_count:
+            codes = codes.cast(pa.int32()).fill_null(ids.size - 1)
         return ids.take(codes.to_numpy())
 
     def _spans(self, array: pa.Array, index: int) -> Spans:
         if pa.types.is_dictionary(array.type):
-            array = (
-                array.dictionary.cast(pa.large_string()).take(array.indices)
-                if pa.types.is_string_view(array.type.value_type)
-                else array.dictionary_decode()
-            )
+            values = array.dictionary
+            is_view = pa.types.is_string_view(values.type)  # which `take` does not handle
+            array = (values.cast(pa.large_string()) if is_view else values).take(array.indices)
         if pa.types.is_floating(array.type):
             array = pc.if_else(pc.is_nan(array), None, array)
             whole = pc.and_(pc.equal(pc.floor(array), array), pc.less(pc.abs(array), 2.0**63))

@@ -92,17 +92,16 @@ def _from_baskets(baskets: list[Any]) -> pa.Table:
 def _strings(baskets: list[Any], size: int) -> pa.Array | None:
     """Convert baskets of strings three times as fast as Arrow does, or return None.
 
-    Each label ends in a newline, which goes with the other blanks around it.
+    Each label begins with a newline, which goes with the other blanks around it.
     """
     try:
-        text = "\n".join(chain(*baskets, [""])).encode()
+        text = "\n".join(chain([""], *baskets, [""])).encode()
     except (TypeError, UnicodeError):
         return None
-    ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    if ends.size != size or not size:
+    offsets = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    if offsets.size != size + 1 or not size:
         return None
-    offsets = pa.py_buffer(np.append(0, ends + 1))
-    return pa.LargeStringArray.from_buffers(size, offsets, pa.py_buffer(text))
+    return pa.LargeStringArray.from_buffers(size, pa.py_buffer(offsets), pa.py_buffer(text))
 
 
 def _changes_labels(kind: pa.DataType) -> bool:

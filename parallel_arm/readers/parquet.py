@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -27,9 +28,7 @@ def reading_parquet(path: str) -> Iterator[pq.ParquetFile]:
 
 def plan_parquet(path: str, reading: Reading) -> Plan:
     with reading_parquet(path) as file:
-        first = [
-            batch for batch, _ in zip(file.iter_batches(500, use_threads=False), "1", strict=False)
-        ]
+        first = list(islice(file.iter_batches(500, use_threads=False), 1))
         return plan_table(path, pa.Table.from_batches(first, file.schema_arrow), reading)
 
 
@@ -46,8 +45,8 @@ def read_parquet(share: Share, plan: Plan) -> Iterator[ArrowRecords]:
             for column, name in enumerate(file.schema_arrow.names)
         ]
         wanted = [name for name in names if name is not None]
-        for batch in (
-            file.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False) if groups else []
-        ):
+        if not groups:
+            return
+        for batch in file.iter_batches(BATCH_ROWS, groups, wanted, use_threads=False):
             columns = [None if name is None else batch.column(name) for name in names]
             yield ArrowRecords(source.path, columns, plan)

@@ -1,9 +1,11 @@
 """What a layout reads: a block of records, from text or from Arrow, and the plan for it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
-from parallel_arm.jit import I32
+import numpy as np
+
+from parallel_arm.jit import I32, I64
 from parallel_arm.labels import Spans, Vocabulary
 from parallel_arm.transactions import Rows
 
@@ -53,6 +55,15 @@ class Records(Protocol):
     def true_cells(self, plan: Plan) -> tuple[Rows, int]:
         """Return each record's true cells as positions in `plan.columns`, and the missing ones."""
         ...
+
+
+def true_ids(words: Vocabulary, ids: I32, refuse: Callable[[int, str], NoReturn]) -> I64:
+    """Return where the true ones are among some cells, or `refuse` the first that is neither."""
+    labels = words.spans().strings()
+    truths = list(map(truth, labels))
+    if None in truths:
+        refuse(int(np.argmax(ids == truths.index(None))), labels[truths.index(None)])
+    return np.flatnonzero(np.array(truths)[ids])
 
 
 def truth(label: str) -> bool | None:

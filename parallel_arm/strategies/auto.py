@@ -6,10 +6,9 @@ and were never the fastest, so they run only when asked for.
 """
 
 from parallel_arm.memory import MB, format_bytes
-from parallel_arm.strategies import candidate, count, hybrid
+from parallel_arm.strategies import by_rows, candidate, count, hybrid
 from parallel_arm.strategies.job import Job
 from parallel_arm.strategies.levelwise import mine_by_levels
-from parallel_arm.strategies.second_pass import is_sparse
 
 _BYTES_WORTH_A_CANDIDATE = 64
 _CACHE_BYTES = 2 * MB
@@ -17,7 +16,7 @@ _CACHE_BYTES = 2 * MB
 
 def mine(job: Job) -> None:
     def choose(strategy: str, reason: str) -> None:
-        job.choices.update(strategy=strategy, reason=reason)
+        job.record.update(strategy=strategy, reason=reason)
 
     if job.execution.group_size:
         choose("hybrid", "--group-size was given")
@@ -28,9 +27,9 @@ def mine(job: Job) -> None:
     if job.textbook:
         choose("count", "the subset test needs every level on every rank")
         return count.mine(job)
-    if is_sparse(job):
-        choose("candidate", f"most pairs of the {job.branches:,} frequent items never occur")
-        return candidate.mine(job)
+    if reason := by_rows.reason_for_rows(job):
+        choose("candidate", reason)
+        return by_rows.mine(job)
 
     frontier, projection = count.first_levels(job)
     branch_bytes = job.comm.allreduce(projection.branch_bytes())

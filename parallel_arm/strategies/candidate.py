@@ -8,9 +8,8 @@ import numpy as np
 
 from parallel_arm.arrays import even_ranges
 from parallel_arm.jit import F64
-from parallel_arm.strategies import count, dealing
+from parallel_arm.strategies import by_rows, count, dealing
 from parallel_arm.strategies.job import Job
-from parallel_arm.strategies.second_pass import is_sparse, own_pairs
 from parallel_arm.strategies.tasks import (
     Planner,
     Task,
@@ -31,28 +30,17 @@ _CHEAP_LEVEL = 200_000
 
 def mine(job: Job) -> None:
     j = job.execution.redistribute_at
-    if not job.textbook and (j == 2 or (j is None and is_sparse(job))):
-        mine_from_rows(job)
+    if (j == 2 and not job.textbook) or (j is None and by_rows.reason_for_rows(job)):
+        by_rows.mine(job)
     else:
         mine_from_matrices(job, *count.first_levels(job))
-
-
-def mine_from_rows(job: Job) -> None:
-    """Deal out whole branches before any pair is counted."""
-    job.choices["redistribute_at"] = 2
-    job.site.meter.switch(2)
-    units, wanted = dealing.deal_rows(job)
-    frontier, projection = job.plant(own_pairs(job, wanted), wanted)
-    job.site.meter.switch(2)
-    planner = Planner(job, frontier, np.ones(frontier.nodes))
-    _mine_alone(job, [planner.whole(*unit) for unit in units], frontier, projection)
 
 
 def mine_from_matrices(job: Job, frontier: Frontier, projection: Projection) -> None:
     j = 3
     while frontier.nodes and _goes_on_counting(job, frontier, j):
         frontier, j = _count_pass(job, frontier, projection), j + 1
-    job.choices["redistribute_at"] = j
+    job.record["redistribute_at"] = j
     job.site.meter.switch(j)
     if job.textbook:
         _mine_in_step(job, frontier, projection)
@@ -98,9 +86,7 @@ def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Pro
             if not own.nodes:
                 write(own.entries)
         job.site.meter.tick("mining", (number + 1) / len(tasks))
-    for level in np.flatnonzero(miner.candidates).tolist():
-        job.site.meter.hold(level, miner.candidates[level])
-    job.site.meter.switch("merge")
+    job.count_alone(miner.candidates)
 
 
 def _mine_in_step(job: Job, frontier: Frontier, projection: Projection) -> None:
@@ -117,4 +103,3 @@ def _mine_in_step(job: Job, frontier: Frontier, projection: Projection) -> None:
     if job.comm.is_root and job.pending.any():
         with job.forest.writing(planner.whole(0, job.branches).unit) as write:
             write(frontier.entries)
-    job.site.meter.switch("merge")

@@ -1,4 +1,4 @@
-"""Share out work among the ranks, and move the rows or bit matrices that go with it."""
+"""Share out work among the ranks, and move the bit matrices that go with it."""
 
 import heapq
 from collections.abc import Sequence
@@ -6,22 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from parallel_arm.arrays import marks_of, ranges_of
-from parallel_arm.jit import U8
 from parallel_arm.memory import MB
 from parallel_arm.strategies.job import Job
 from parallel_arm.strategies.tasks import (
     Planner,
     Task,
-    branch_runs,
     largest_matrices,
     matrix_load,
 )
-from parallel_arm.transactions import Rows, RowStore
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.matrices import Matrices
-from parallel_arm.ttree.pairs import count_visits
 from parallel_arm.ttree.projection import Projection
-from parallel_arm.ttree.recode import trim
 
 TASKS_A_RANK = 64
 LEAST_WORK = 2e6
@@ -76,23 +71,3 @@ def redistribute(job: Job, own: Projection, needs: list[list[tuple[int, int]]]) 
         received.add(Matrices.join(list(map(local.unpack, comm.alltoall_arrays(outgoing)))))
     own.clear()
     return received
-
-
-def deal_rows(job: Job) -> tuple[list[tuple[int, int]], U8]:
-    """Deal out runs of branches, and replace the job's rows by those that its own runs need."""
-    comm = job.comm
-    work = comm.allreduce(count_visits(job.rows, job.branches)) + 1.0
-    runs = branch_runs(work / max(work.sum() / (TASKS_A_RANK * comm.size), 2e4), job.pending)
-    hands = [
-        [runs[t] for t in hand] for hand in deal([work[a:b].sum() for a, b in runs], comm.size)
-    ]
-    wanted = [marks_of(hand, job.branches) for hand in hands]
-    if comm.size > 1:
-        rounds = max(comm.allgather(len(job.rows.blocks)))
-        blocks, job.rows = job.rows.drain(), RowStore(job.site.shelf)
-        for _ in range(rounds):
-            rows = next(blocks, Rows.join([]))
-            outgoing = [trim(rows, marks, job.shape.guarded).pack() for marks in wanted]
-            incoming = list(map(Rows.unpack, comm.alltoall_arrays(outgoing)))
-            job.rows.append(Rows.join(incoming), job.branches)
-    return hands[comm.rank], wanted[comm.rank]

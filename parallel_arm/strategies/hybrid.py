@@ -17,7 +17,7 @@ from parallel_arm.ttree.matrices import Matrices
 
 def mine(job: Job) -> None:
     comm = job.comm
-    size = job.choices["group_size"] = group_size(job.execution.group_size, comm.size)
+    size = job.record["group_size"] = group_size(job.execution.group_size, comm.size)
     with (
         contextlib.closing(comm.split(comm.rank // size)) as ring,
         contextlib.closing(comm.split(comm.rank % size)) as across,

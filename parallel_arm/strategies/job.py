@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from parallel_arm.arrays import offsets_of
 from parallel_arm.comm import Comm
 from parallel_arm.errors import LimitError
 from parallel_arm.forest import Forest
-from parallel_arm.jit import I32, U8
+from parallel_arm.jit import I32, I64, U8
 from parallel_arm.memory import MB
 from parallel_arm.options import Execution
 from parallel_arm.site import Site
@@ -21,7 +22,7 @@ from parallel_arm.ttree.entries import DEEPEST, TOO_DEEP
 from parallel_arm.ttree.frontier import Frontier
 from parallel_arm.ttree.groups import Shape
 from parallel_arm.ttree.matrices import Matrices, Members
-from parallel_arm.ttree.pairs import Pairs
+from parallel_arm.ttree.pairs import Pairs, count_visits
 from parallel_arm.ttree.projection import Projection, project
 
 
@@ -50,14 +51,16 @@ class Job:
     top: growth.Top
     rows: RowStore
     """This rank's sorted rows of item numbers."""
+    transactions: int
+    """How many transactions all ranks count."""
     pairs_in_rows: int
     """How many pairs all ranks' rows hold, counting repeats."""
     pending: U8
     """Marks the branches that no checkpoint has."""
     forest: Forest
     textbook: bool
-    choices: dict[str, Any] = field(default_factory=dict)
-    """What the strategy chose, for the record."""
+    record: dict[str, Any] = field(default_factory=dict)
+    """What the strategy chose and saw, for the stats."""
     updates: int = 0
     """Under `textbook`, the support that this rank added to candidates from pass 3 on."""
     best_pair: int = 0
@@ -71,13 +74,20 @@ class Job:
     def branches(self) -> int:
         return self.top.counts.size
 
-    def plant(self, pairs: Pairs, wanted: U8 | None = None) -> tuple[Frontier, Projection]:
+    @cached_property
+    def branch_items(self) -> I64:
+        """How many items all ranks' rows hold for each branch. The first use is collective."""
+        visits = count_visits(self.rows, self.branches, self.shape.guarded)
+        return self.comm.allreduce(visits) + self.top.counts
+
+    def plant(self, pairs: Pairs) -> tuple[Frontier, Projection]:
         """Grow the first two levels, and turn this rank's rows into their bit matrices."""
         self.site.meter.switch("project")
-        wanted = self.pending if wanted is None else wanted
-        frontier, members = growth.plant(self.top, wanted, pairs, self.shape)
+        frontier, members = growth.plant(self.top, self.pending, pairs, self.shape)
         segment_bytes = min(self.site.budget.room // 5, 512 * MB)
-        return frontier, project(self.rows, members, self.shape.guarded, segment_bytes)
+        projection = project(self.rows, members, self.shape.guarded, segment_bytes)
+        self.record["matrix_bytes"] = self.comm.sum(int(projection.branch_bytes().sum()))
+        return frontier, projection
 
     def level(self, frontier: Frontier, members: Members) -> Level:
         """Begin a pass: derive its candidates, as every rank does alike."""
@@ -102,6 +112,11 @@ class Job:
         if self.textbook:
             self.updates += int(counts.sum())
         return counts
+
+    def count_alone(self, candidates: I64) -> None:
+        """Note the candidates of each size that this rank counted without the others."""
+        for level in np.flatnonzero(candidates).tolist():
+            self.site.meter.hold(level, candidates[level])
 
     def keep_frequent(self, level: Level, counts: I32) -> Frontier:
         """Prune and grow a level that this rank has the global counts of."""

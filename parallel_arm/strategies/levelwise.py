@@ -18,7 +18,7 @@ _LEAST_WORK = 5e7
 
 def mine_by_levels(job: Job, frontier: Frontier, projection: Projection, step: Pass) -> None:
     """Finish the tree, a batch of branches at a time. Every rank takes every step."""
-    comm, meter = job.comm, job.site.meter
+    comm = job.comm
     branch_bytes = largest_matrices(job, projection)
     batches = comm.from_root(lambda: _plan(job, frontier, branch_bytes))
     total, done = sum(batch.work for batch in batches) or 1, 0.0
@@ -33,7 +33,6 @@ def mine_by_levels(job: Job, frontier: Frontier, projection: Projection, step: P
             for _ in finished:
                 pass
         done += batch.work
-    meter.switch("merge")
 
 
 def _plan(job: Job, frontier: Frontier, branch_bytes: I64) -> list[Task]:

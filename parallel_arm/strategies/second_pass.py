@@ -36,32 +36,12 @@ def frequent_pairs(job: Job, ring: Comm, across: Comm) -> Pairs:
     if not job.pairs_in_rows:
         return Pairs.join([])
     parts = _by_lists(job, ring, across) if is_sparse(job) else _by_triangle(job, ring, across)
-    pairs = _collect(job, parts, copies=1 + job.shape.guarded)
-    return pairs.mirrored() if job.shape.guarded else pairs
-
-
-def own_pairs(job: Job, wanted: U8) -> Pairs:
-    """Return the frequent pairs of the branches for which this rank has all rows."""
-    groups, whole = _large_blocks(job), job.shape.guarded
-    job.site.meter.hold(2, int(np.flatnonzero(wanted).sum()))
-
-    def prune(first: int, last: int) -> Pairs:
-        tallies = _tally(
-            job, _joined(job, groups), _marks(job, first, last) & wanted, whole, len(groups)
-        )
-        return counting.prune_tallies([tallies], job.shape.min_count)
-
-    visits = counting.count_visits(job.rows, job.branches, whole) * wanted
-    return _collect(job, (prune(*run) for run in _list_ranges(job, visits, len(groups), 1)), 1)
-
-
-def _collect(job: Job, parts: Iterable[Pairs], copies: int) -> Pairs:
     kept, size = [], 0
     for part in parts:
         kept.append(part)
-        size += part.keys.size * copies * _BYTES_A_PAIR
+        size += part.keys.size * (1 + job.shape.guarded) * _BYTES_A_PAIR
         job.site.budget.require(size, "holding the frequent pairs")
-    return Pairs.join(kept)
+    return Pairs.join(kept).mirrored() if job.shape.guarded else Pairs.join(kept)
 
 
 def _by_triangle(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
@@ -85,10 +65,10 @@ def _by_lists(job: Job, ring: Comm, across: Comm) -> Iterator[Pairs]:
     groups = _large_blocks(job)
     visits = job.comm.allreduce(counting.count_visits(job.rows, job.branches)) + 1
     blocks_in_all = job.comm.sum(len(groups))
-    for low, high in _list_ranges(job, visits, blocks_in_all, job.comm.size):
+    for low, high in _list_ranges(job, visits, blocks_in_all):
         first, last = _share(visits, low, high, ring)
         with closing(_rotating(ring, _joined(job, groups), len(groups))) as blocks:
-            tallies = _tally(job, blocks, _marks(job, first, last), False, blocks_in_all)
+            tallies = _tally(job, blocks, marks_of([(first, last)], job.branches), blocks_in_all)
         job.site.meter.hold(2, triangle(last) - triangle(first), across.size)
         cuts = [first + start for start, _ in even_ranges(visits[first:last], across.size)[1:]]
         received = across.alltoall_arrays(counting.split_tallies(tallies, cuts))
@@ -107,15 +87,15 @@ def _joined(job: Job, groups: list[tuple[int, int]]) -> Iterator[Rows]:
     return (job.rows.join(job.rows.blocks[first:last]) for first, last in groups)
 
 
-def _list_ranges(job: Job, visits: I64, blocks: int, ranks: int) -> list[tuple[int, int]]:
-    """Cut the branches so that the lists of one range fit the budgets of some ranks."""
+def _list_ranges(job: Job, visits: I64, blocks: int) -> list[tuple[int, int]]:
+    """Cut the branches so that the lists of one range fit the ranks' budgets."""
     if blocks == 1:
         return [(0, job.branches)]
     listed = np.minimum(visits, job.branches * blocks)
-    return ranges_of(listed, job.site.budget.block(256 * MB) // 8 * ranks)
+    return ranges_of(listed, job.site.budget.block(256 * MB) // 8 * job.comm.size)
 
 
-def _tally(job: Job, blocks: Iterable[Rows], wanted: U8, whole: bool, blocks_in_all: int) -> I64:
+def _tally(job: Job, blocks: Iterable[Rows], wanted: U8, blocks_in_all: int) -> I64:
     """A single block has the global counts, so its list can leave out the infrequent pairs."""
     least, each = (job.shape.min_count, _BYTES_A_PAIR) if blocks_in_all == 1 else (1, 16)
 
@@ -123,11 +103,7 @@ def _tally(job: Job, blocks: Iterable[Rows], wanted: U8, whole: bool, blocks_in_
         job.comm.poll()
         job.site.budget.require(size * each, "holding the frequent pairs")
 
-    return counting.tally_pairs(blocks, wanted, whole, least, check)
-
-
-def _marks(job: Job, first: int, last: int) -> U8:
-    return marks_of([(first, last)], job.branches)
+    return counting.tally_pairs(blocks, wanted, least, check)
 
 
 def _share(weights: I64, low: int, high: int, ring: Comm) -> tuple[int, int]:

@@ -11,7 +11,7 @@ import numpy as np
 from parallel_arm.arrays import Buffer
 from parallel_arm.errors import LimitError
 from parallel_arm.jit import I32, I64, Callback, helper, inline, kernel
-from parallel_arm.jit.machine import call, extract_bits, ones, shift_right
+from parallel_arm.jit.machine import LANES, call, extract_bits, ones, shift_right
 from parallel_arm.ttree.counting import View, count_members, count_together, narrow
 from parallel_arm.ttree.entries import DEEPEST, TOO_DEEP
 from parallel_arm.ttree.frontier import Frontier
@@ -42,17 +42,19 @@ _GROUP, _NEXT, _MASK, _START, _STRIDE = range(5)
 _FRAME = 5
 
 
-class _Stack(NamedTuple):
-    """The groups on the current path. `arena` holds their masks and their squeezed rows."""
+class Stack(NamedTuple):
+    """The groups on the current path, and the entries that are not yet written."""
 
     frames: I64
     groups: I32
     arena: I64
+    """The groups' masks, and up to `squeeze_words` of their squeezed rows."""
     squeeze_words: int
     counts: I32
     survivors: Survivors
     candidates: I64
     """How many candidates were counted, by their size."""
+    out: I64
 
 
 class DepthFirst:
@@ -66,20 +68,25 @@ class DepthFirst:
     def finish(self, frontier: Frontier, matrices: Matrices, write: Callable[[I64], None]) -> None:
         """Write the frontier's entries, with the subtree of each open node in its place."""
         widest = int(frontier.groups[frontier.group + SIZE].max())
-        levels = min(widest, DEEPEST) + 2
-        squeeze_words = min(_SQUEEZE_WORDS, 4 * int(np.diff(matrices.starts).max()))
-        stack = _Stack(
-            np.empty(levels * _FRAME, np.int64),
-            self._groups.take(levels * (HEADER + MEMBER * widest)),
-            self._arena.take(levels * stride_of(int(matrices.widths.max())) + squeeze_words),
-            squeeze_words,
-            np.zeros(widest, np.int32),
-            Survivors(np.empty(widest + 1, np.int32), np.empty(widest + 1, np.int32)),
-            self.candidates,
-        )
-        out = self._out.take(_FLUSH_ENTRIES + frontier.entries.size + widest + 2)
-        if not _finish(frontier, matrices, self.shape, stack, out, lambda size: write(out[:size])):
+        columns, words = 64 * int(matrices.widths.max()), int(np.diff(matrices.starts).max())
+        stack = self.stack(widest, columns, words, frontier.entries.size)
+        if not _finish(frontier, matrices, self.shape, stack, lambda n: write(stack.out[:n])):
             raise LimitError(TOO_DEEP)
+
+    def stack(self, members: int, columns: int, words: int, spare: int) -> Stack:
+        """Make room for groups and matrices up to some size, and `spare` more in lists."""
+        levels = min(members, DEEPEST) + 2
+        squeeze_words = min(_SQUEEZE_WORDS, 4 * words)
+        return Stack(
+            frames=np.empty(levels * _FRAME, np.int64),
+            groups=self._groups.take(levels * (HEADER + MEMBER * members) + spare),
+            arena=self._arena.take(levels * stride_of(columns + 63 >> 6) + squeeze_words),
+            squeeze_words=squeeze_words,
+            counts=np.empty(members, np.int32),
+            survivors=Survivors.of(members),
+            candidates=self.candidates,
+            out=self._out.take(_FLUSH_ENTRIES + members + 2 + spare),
+        )
 
 
 @helper
@@ -108,38 +115,46 @@ def _squeeze(view: View, arena: I64, mask: int, groups: I32, group: int, stride:
 
 @inline
 def _find_survivors(
-    view: View, mask: int, group: int, own: int, shape: Shape, stack: _Stack
+    view: View, mask: int, group: int, own: int, shape: Shape, stack: Stack
 ) -> tuple[int, int]:
     """Count a member's candidates. Return how many are frequent, and how many were counted.
 
     A guard that is rarer than the member cannot show it not closed. It is not counted, and
-    survives with its old count as a bound.
+    survives with its old count as a bound, if any set below the member could be that rare.
     """
     groups, counts, (positions, supports) = stack.groups, stack.counts, stack.survivors
-    width, wanted, found = candidates_of(groups, group, own, shape), own, 0
+    width, wanted = candidates_of(groups, group, own, shape), own
     for other in range(own):
         positions[other], counts[other] = other, 0
-    needed = 0 if shape.maximal else groups[member(group, own) + SUPPORT]
-    counts[own] = 0
+    count = rarest = groups[member(group, own) + SUPPORT] + 0
+    # Any frequent guard shows a set not maximal, and one vector is as quickly counted as carried.
+    needed = 0 if shape.maximal or view.width <= LANES else count
     for other in range(own + 1, width):
         bound = groups[member(group, other) + SUPPORT]
         positions[wanted], counts[other] = other, bound if bound < needed else 0
         wanted += bound >= needed
-    count_members(view, stack.arena, mask, groups, group, positions, wanted, counts, found)
-    for other in range(width):
+    count_members(view, stack.arena, mask, groups, group, positions, wanted, counts, own * 0)
+
+    found = 0
+    for other in range(own):
+        frequent = counts[other] >= shape.min_count
         positions[found], supports[found] = other, counts[other]
-        found += counts[other] >= shape.min_count
+        found, rarest = found + frequent, rarest - frequent * (count - counts[other])
+    least = shape.min_count if shape.maximal else max(rarest, shape.min_count)
+    for other in range(own + 1, width):
+        positions[found], supports[found] = other, counts[other]
+        found += counts[other] >= least
     return found, wanted
 
 
 @kernel
 def _finish(
-    frontier: Frontier, matrices: Matrices, shape: Shape, stack: _Stack, out: I64, flush: Callback
+    frontier: Frontier, matrices: Matrices, shape: Shape, stack: Stack, flush: Callback
 ) -> int:
     """Return 0 if the tree is too deep to store."""
-    frames, groups, arena, squeeze_words, _, survivors, candidates = stack
+    groups, out = stack.groups, stack.out
     node = copied = size = 0
-    while True:
+    while size >= 0:
         hole = frontier.hole[node] if node < frontier.group.size else frontier.entries.size
         for at in range(copied, hole):
             out[size + at - copied] = frontier.entries[at]
@@ -153,61 +168,78 @@ def _finish(
         path = member(source, frontier.groups[source + SIZE])
         for at in range(source, path):
             groups[at - source] = frontier.groups[at]
-        position = frontier.position[node] + 0
+        groups[FIRST_OPEN] = frontier.position[node]
         while node < frontier.group.size and frontier.group[node] == source:
             groups[TAIL], node = frontier.position[node] + 1, node + 1
         branch = groups[BRANCH] - matrices.first
         stride = stride_of(matrices.widths[branch])
-        whole = view = View(matrices.words, matrices.starts[branch], stride, stride)
+        view = View(matrices.words, matrices.starts[branch], stride, stride)
         for word in range(stride):
-            arena[word] = -1
-        frame = group = mask = 0
+            stack.arena[word] = -1
+        top = node * 0  # a plain 0 would compile `narrow` a second time
         for step in range(groups[DEPTH] - 1):
-            narrow(view, frontier.groups[path + step], arena, mask, mask)
-        start = -1
+            narrow(view, frontier.groups[path + step], stack.arena, top, top)
+        size = descend(view, top, shape, stack, size, flush)
+    return 0
 
-        while True:
-            if position == groups[group + TAIL]:
-                if frame == 0:
-                    break
-                frame -= _FRAME
-                group, position = frames[frame + _GROUP], frames[frame + _NEXT]
-                mask, start = frames[frame + _MASK], frames[frame + _START]
-                stride = frames[frame + _STRIDE]
-                view = whole if start < 0 else View(arena, start, stride, stride)
-                continue
-            if size >= _FLUSH_ENTRIES:
-                call(flush, size)
-                size = 0
-            if groups[group + DEPTH] + 2 > DEEPEST:
-                return 0
-            own, position = position, position + 1
-            if (
-                looks_ahead(groups, group, own, shape)
-                and count_together(view, arena, mask, groups, group, own + 2) >= shape.min_count
-            ):
-                continue
 
-            top = mask + stride
-            top += groups[group + SIZE] * stride if top == start else 0
-            narrow(view, groups[member(group, own) + ROW], arena, mask, top)
-            found, counted = _find_survivors(view, top, group, own, shape, stack)
-            candidates[groups[group + DEPTH] + 2] += counted
-            child = member(group, groups[group + SIZE])
-            size = sift(groups, group, own, survivors, found, shape, groups, child, out, size)
-            if groups[child + FIRST_OPEN] == groups[child + TAIL]:
-                continue
+@inline
+def make_room(stack: Stack, size: int, flush: Callback) -> int:
+    """Write the entries if there are many. Return how many are left."""
+    if size < _FLUSH_ENTRIES:
+        return size
+    call(flush, size)
+    return 0
 
-            frames[frame + _GROUP], frames[frame + _NEXT] = group, position
-            frames[frame + _MASK], frames[frame + _START] = mask, start
-            frames[frame + _STRIDE] = stride
-            frame, group, position, mask = frame + _FRAME, child, groups[child + FIRST_OPEN], top
-            squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
-            end = top + stride + (groups[group + SIZE] + 1) * squeezed
-            if _pays_to_squeeze(groups[group + TAIL], stride, squeezed) and end < squeeze_words:
-                _squeeze(view, arena, top, groups, group, squeezed)
-                mask, start, stride = top + stride, top + stride + squeezed, squeezed
-                view = View(arena, start, stride, stride)
+
+@inline
+def descend(whole: View, group: int, shape: Shape, stack: Stack, size: int, flush: Callback) -> int:
+    """Add the subtrees of a group's open members to the `size` entries, and return the new size.
+
+    The group's mask is at the start of the arena. Return -1 if the tree is too deep to store.
+    """
+    frames, groups, arena, squeeze_words, _, survivors, candidates, out = stack
+    view, position = whole, groups[group + FIRST_OPEN] + 0
+    frame, mask, start, stride = 0, 0, -1, whole.stride
+    while True:
+        if position == groups[group + TAIL]:
+            if frame == 0:
+                return size
+            frame -= _FRAME
+            group, position = frames[frame + _GROUP], frames[frame + _NEXT]
+            mask, start = frames[frame + _MASK], frames[frame + _START]
+            stride = frames[frame + _STRIDE]
+            view = whole if start < 0 else View(arena, start, stride, stride)
+            continue
+        if groups[group + DEPTH] + 2 > DEEPEST:
+            return -1
+        own, position, size = position, position + 1, make_room(stack, size, flush)
+        if (
+            looks_ahead(groups, group, own, shape)
+            and count_together(view, arena, mask, groups, group, own + 2) >= shape.min_count
+        ):
+            continue
+
+        top = mask + stride
+        top += groups[group + SIZE] * stride if top == start else 0
+        narrow(view, groups[member(group, own) + ROW], arena, mask, top)
+        found, counted = _find_survivors(view, top, group, own, shape, stack)
+        candidates[groups[group + DEPTH] + 2] += counted
+        child = member(group, groups[group + SIZE])
+        size = sift(groups, group, own, survivors, found, shape, groups, child, out, size)
+        if groups[child + FIRST_OPEN] == groups[child + TAIL]:
+            continue
+
+        frames[frame + _GROUP], frames[frame + _NEXT] = group, position
+        frames[frame + _MASK], frames[frame + _START] = mask, start
+        frames[frame + _STRIDE] = stride
+        frame, group, position, mask = frame + _FRAME, child, groups[child + FIRST_OPEN] + 0, top
+        squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
+        end = top + stride + (groups[group + SIZE] + 1) * squeezed
+        if _pays_to_squeeze(groups[group + TAIL], stride, squeezed) and end < squeeze_words:
+            _squeeze(view, arena, top, groups, group, squeezed)
+            mask, start, stride = top + stride, top + stride + squeezed, squeezed
+            view = View(arena, start, stride, stride)
 
 
 @helper

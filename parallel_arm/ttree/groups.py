@@ -9,6 +9,8 @@ They are the members from `TAIL` on, and every other member is then a candidate.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from parallel_arm.jit import I32, I64, inline
 from parallel_arm.ttree.entries import FLAG, entry
 
@@ -44,6 +46,10 @@ class Survivors(NamedTuple):
 
     positions: I32
     counts: I32
+
+    @classmethod
+    def of(cls, size: int) -> "Survivors":
+        return cls(np.empty(size + 1, np.int32), np.empty(size + 1, np.int32))
 
 
 @inline

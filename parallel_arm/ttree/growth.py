@@ -57,7 +57,7 @@ def plant(top: Top, wanted: U8, pairs: Pairs, shape: Shape) -> tuple[Frontier, M
     grown, sizes = _room(0, int(wanted.sum()), pairs.keys.size, 1), np.zeros(3, np.int64)
     members = Members(np.zeros(width + 1, np.int64), np.empty(pairs.keys.size, np.int32))
     partners = np.zeros(HEADER + MEMBER * width, np.int32)
-    _plant(top, wanted, pairs, shape, partners, _survivors(width), grown, sizes, members)
+    _plant(top, wanted, pairs, shape, partners, Survivors.of(width), grown, sizes, members)
     return _fitted(grown, sizes), members._replace(items=members.items[: members.starts[-1]])
 
 
@@ -69,12 +69,8 @@ def grow(frontier: Frontier, counts: I32, verdict: U8, shape: Shape) -> Frontier
     grown = _room(frontier.entries.size, frontier.nodes, frequent, frontier.level)
     sizes = np.zeros(3, np.int64)
     widest = int(frontier.candidates(shape).max())
-    _grow(frontier, counts, verdict, shape, _survivors(widest), grown, sizes)
+    _grow(frontier, counts, verdict, shape, Survivors.of(widest), grown, sizes)
     return _fitted(grown, sizes)
-
-
-def _survivors(size: int) -> Survivors:
-    return Survivors(np.empty(size, np.int32), np.empty(size, np.int32))
 
 
 def _room(entries: int, nodes: int, frequent: int, depth: int) -> Frontier:

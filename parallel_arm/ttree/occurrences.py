@@ -1,22 +1,43 @@
-"""Turn a block of rows inside out: for each branch, the rows that hold its item."""
+"""Turn rows inside out: for each item, the rows that hold it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from parallel_arm.arrays import Buffer
-from parallel_arm.jit import I32, I64, U8, inline, kernel
+from parallel_arm.jit import I32, I64, U8, helper, inline, kernel
+from parallel_arm.jit.machine import prefetch
 from parallel_arm.transactions import Rows
 
-_ROWS_AT_A_TIME = 1 << 13
+ROWS_AT_A_TIME = 1 << 13
+_LOOK_AHEAD = 12
 
 
 class Occurrences(NamedTuple):
-    """Branch `a` has `spans[starts[a]:starts[a + 1]]`. A span is a row's part of `items`."""
+    """Item `a` has `spans[starts[a]:starts[a + 1]]`. A span is a row's part of `items`."""
 
     starts: I32
     spans: I64
     items: I32
+
+
+class Inverter:
+    """Finds the occurrences of the wanted items.
+
+    A span is the items before the wanted one, or with `whole`, all of the row. Every row must
+    have two items or more.
+    """
+
+    def __init__(self, wanted: U8, whole: bool) -> None:
+        self._wanted, self._whole = wanted, whole
+        self._spans, self._active = Buffer(np.int64), np.empty(ROWS_AT_A_TIME, np.int64)
+
+    def __call__(self, rows: Rows) -> Occurrences:
+        """Return a block's occurrences, which are valid until the next call."""
+        starts = np.empty(self._wanted.size + 1, np.int32)
+        found = Occurrences(starts, self._spans.take(rows.items.size + 1), rows.items)
+        _invert(rows, self._wanted, self._whole, self._active, found)
+        return found
 
 
 @inline
@@ -24,40 +45,33 @@ def span_bounds(span: int) -> tuple[int, int]:
     return span >> 32, span & 0x7FFFFFFF
 
 
-class Inverter:
-    """Finds the occurrences of the wanted branches.
-
-    A span is the items before the branch's own, or with `whole`, all of the row. Every row
-    must have two items or more.
-    """
-
-    def __init__(self, wanted: U8, whole: bool) -> None:
-        self._wanted, self._whole = wanted, whole
-        self._spans, self._active = Buffer(np.int64), np.empty(_ROWS_AT_A_TIME, np.int64)
-
-    def __call__(self, rows: Rows) -> Occurrences:
-        """Return a block's occurrences, which are valid until the next call."""
-        starts = np.zeros(self._wanted.size + 2, np.int32)
-        found = Occurrences(starts, self._spans.take(rows.items.size + 1), rows.items)
-        _invert(rows, self._wanted, self._whole, self._active, found)
-        return found
+@inline
+def fetch_span(found: Occurrences, index: int, last: int) -> tuple[int, int]:
+    """Return a span's bounds, and start to bring a later one's items into the cache."""
+    start, end = span_bounds(found.spans[min(index + _LOOK_AHEAD, last - 1)])
+    prefetch(found.items, start)
+    prefetch(found.items, end - 1)
+    return span_bounds(found.spans[index])
 
 
-@kernel
-def _invert(rows: Rows, wanted: U8, whole: bool, active: I64, found: Occurrences) -> None:
+@helper
+def invert(rows: Rows, wanted: U8, whole: bool, active: I64, found: Occurrences) -> None:
+    """Fill in `found`, whose spans have one place more than the rows have items."""
     starts = found.starts
+    for item in range(starts.size):
+        starts[item] = 0
     for item in rows.items:
         starts[item + 1] += 1
     for row in range(0 if whole else rows.offsets.size - 1):
         starts[rows.items[rows.offsets[row]] + 1] -= 1
-    # Each cursor runs from its branch's start to the next one's. Unwanted ones stand still, on
+    # Each cursor runs from its item's start to the next one's. Unwanted ones stand still, on
     # the spare span at the end, which spares the loop below a branch.
     size = 0
     for item in range(wanted.size):
         count = starts[item + 1]
         starts[item + 1] = size if wanted[item] else found.spans.size - 1
         size += count if wanted[item] else 0
-    # Going position by position sorts a branch's spans by length, so loops over them predict well.
+    # Going position by position sorts an item's spans by length, so loops over them predict well.
     for first in range(0, rows.offsets.size - 1, active.size):
         size = min(active.size, rows.offsets.size - 1 - first)
         for row in range(size):
@@ -76,3 +90,8 @@ def _invert(rows: Rows, wanted: U8, whole: bool, active: I64, found: Occurrences
     for item in range(wanted.size):
         if not wanted[item]:
             starts[item + 1] = starts[item]
+
+
+@kernel
+def _invert(rows: Rows, wanted: U8, whole: bool, active: I64, found: Occurrences) -> None:
+    invert(rows, wanted, whole, active, found)

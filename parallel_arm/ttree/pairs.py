@@ -7,14 +7,15 @@ import numpy as np
 
 from parallel_arm.arrays import joined
 from parallel_arm.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.jit.machine import call, prefetch
+from parallel_arm.jit.machine import call
 from parallel_arm.transactions import Rows
 from parallel_arm.ttree.entries import ITEM_BITS, MOST_ITEMS
-from parallel_arm.ttree.occurrences import Inverter, Occurrences, span_bounds
+from parallel_arm.ttree.groups import Survivors
+from parallel_arm.ttree.occurrences import Inverter, Occurrences
+from parallel_arm.ttree.partners import Counters, frequent_partners
 
 _COUNT_BITS = 63 - 2 * ITEM_BITS
 _MOST_IN_A_TALLY = (1 << _COUNT_BITS) - 1
-_LOOK_AHEAD = 8
 
 
 class Pairs(NamedTuple):
@@ -58,15 +59,15 @@ def prune_triangle(counts: I32, first: int, last: int, min_count: int) -> Pairs:
 
 
 def tally_pairs(
-    blocks: Iterable[Rows], wanted: U8, whole: bool, min_count: int, check: Callable[[int], None]
+    blocks: Iterable[Rows], wanted: U8, min_count: int, check: Callable[[int], None]
 ) -> I64:
     """Return a sorted tally for each pair that reaches `min_count` in a block.
 
     A tally is a pair's key with a count in its low bits. One pair may have several. `check`
     hears how many there are so far.
     """
-    invert = Inverter(wanted, whole)
-    counts, seen = np.zeros(wanted.size, np.int32), np.empty(wanted.size + 1, np.int32)
+    invert = Inverter(wanted, whole=False)
+    counters, partners = Counters.of(wanted.size), Survivors.of(wanted.size)
     out, parts, total = np.empty(1 << 16, np.int64), list[I64](), 0
 
     def flush(size: int) -> None:
@@ -76,7 +77,7 @@ def tally_pairs(
         parts.append(out[:size].copy())
 
     for rows in blocks:
-        _tally(invert(rows), min_count, counts, seen, out, flush)
+        _tally(invert(rows), min_count, counters, partners, out, flush)
     tallies = joined(parts, np.int64)
     tallies.sort()
     return tallies
@@ -118,24 +119,17 @@ def _count_triangle(rows: Rows, first: int, last: int, counts: I32) -> None:
 
 @kernel
 def _tally(
-    found: Occurrences, min_count: int, counts: I32, seen: I32, out: I64, flush: Callback
+    found: Occurrences,
+    min_count: int,
+    counters: Counters,
+    partners: Survivors,
+    out: I64,
+    flush: Callback,
 ) -> None:
     size = 0
-    for branch in range(counts.size):
-        partners = 0
-        for index in range(found.starts[branch], found.starts[branch + 1]):
-            ahead = min(index + _LOOK_AHEAD, found.spans.size - 1)
-            prefetch(found.items, span_bounds(found.spans[ahead])[0])
-            start, end = span_bounds(found.spans[index])
-            for at in range(start, end):
-                item = found.items[at]
-                seen[partners] = item
-                partners += counts[item] == 0
-                counts[item] += 1
-        for index in range(partners):
-            item = seen[index]
-            count = counts[item] if counts[item] >= min_count and item != branch else 0
-            counts[item] = 0
+    for branch in range(found.starts.size - 1):
+        for index in range(frequent_partners(found, branch, branch, min_count, counters, partners)):
+            item, count = partners.positions[index], partners.counts[index] + 0
             while count:
                 if size == out.size:
                     call(flush, size)
@@ -162,7 +156,6 @@ def _add_up(tallies: I64, min_count: int, pairs: Pairs) -> int:
 @kernel
 def _count_visits(rows: Rows, whole: bool, visits: I64) -> None:
     for row in range(rows.offsets.size - 1):
-        for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            visits[rows.items[at]] += (rows.offsets[row + 1] - 1 if whole else at) - rows.offsets[
-                row
-            ]
+        start, end = rows.offsets[row], rows.offsets[row + 1]
+        for at in range(start, end):
+            visits[rows.items[at]] += (end - 1 if whole else at) - start

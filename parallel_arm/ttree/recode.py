@@ -1,10 +1,11 @@
 """Turn a reader's rows into sorted rows of frequent items' numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm import transactions
 from parallel_arm.arrays import Buffer
 from parallel_arm.jit import I32, I64, U8, inline, kernel
 from parallel_arm.jit.machine import PADDING, less_bits, ones
@@ -31,17 +32,29 @@ def count_items(blocks: Iterable[Rows], ids: int, where: RowFilter) -> tuple[I64
 
 def recode(blocks: Iterable[Rows], codes: I32, where: RowFilter, store: RowStore) -> list[int]:
     """Store each passing row that has two or more coded items. Return each new block's pairs."""
-    offsets, loose, items = Buffer(np.int32), Buffer(np.int32), Buffer(np.int32)
-    bound = int(codes.max(initial=0)) + 1
+    items, bound = Buffer(np.int32), int(codes.max(initial=0)) + 1
     pairs = []
-    for rows in blocks:
-        coded = Rows(offsets.take(rows.offsets.size), loose.take(rows.items.size + PADDING))
-        coded = coded._replace(offsets=coded.offsets[: _translate(rows, codes, where, coded) + 1])
+    for coded in _translated(blocks, codes, where):
         ordered = items.take_apart(coded.offsets[-1], coded.items)
-        if coded.height:
-            pairs.append(_sort_rows(coded, ordered))
-            store.append(Rows(coded.offsets, ordered), bound)
+        pairs.append(_sort_rows(coded, ordered))
+        store.append(Rows(coded.offsets, ordered), bound)
     return pairs
+
+
+def _translated(blocks: Iterable[Rows], codes: I32, where: RowFilter) -> Iterator[Rows]:
+    """Yield the coded rows in full blocks, however small the given ones are or become."""
+    offsets, items = Buffer(np.int32), Buffer(np.int32)
+    coded, height = Rows.join([]), 0
+    for rows in blocks:
+        if coded.offsets[height] + rows.items.size + PADDING > coded.items.size:
+            if height:
+                yield Rows(coded.offsets[: height + 1], coded.items)
+            room = max(rows.items.size, transactions.BLOCK_ITEMS * 3 // 2) + PADDING
+            coded, height = Rows(offsets.take(room // 2 + 1), items.take(room)), 0
+            coded.offsets[0] = 0
+        height = _translate(rows, codes, where, coded, height)
+    if height:
+        yield Rows(coded.offsets[: height + 1], coded.items)
 
 
 def trim(rows: Rows, wanted: U8, whole: bool) -> Rows:
@@ -71,9 +84,9 @@ def _count_items(rows: Rows, where: RowFilter, counts: I64) -> int:
 
 
 @kernel
-def _translate(rows: Rows, codes: I32, where: RowFilter, coded: Rows) -> int:
-    height = size = 0
-    coded.offsets[0] = 0
+def _translate(rows: Rows, codes: I32, where: RowFilter, coded: Rows, height: int) -> int:
+    """Append to the `height` rows that are coded so far, and return the new height."""
+    size = coded.offsets[height] + 0
     for row in range(rows.offsets.size - 1):
         if _passes(rows, row, where):
             end = size
@@ -89,20 +102,25 @@ def _translate(rows: Rows, codes: I32, where: RowFilter, coded: Rows) -> int:
 
 @kernel
 def _sort_rows(rows: Rows, ordered: I32) -> int:
-    """Place each item at the number of smaller ones in its row, which needs no branches."""
     pairs = 0
     for row in range(rows.offsets.size - 1):
-        start, size = rows.offsets[row], rows.offsets[row + 1] - rows.offsets[row]
+        start, size = rows.offsets[row] + 0, rows.offsets[row + 1] - rows.offsets[row]
+        sort_distinct(rows.items, start, size, ordered)
         pairs += size * (size - 1) // 2
-        full = size - 1 & -32
-        inside = (1 << size - full) - 1
-        for at in range(start, start + size):
-            item = rows.items[at]
-            smaller = ones(_less_32(rows.items, start + full, item) & inside)
-            for step in range(0, full, 32):
-                smaller += ones(_less_32(rows.items, start + step, item))
-            ordered[start + smaller] = item
     return pairs
+
+
+@inline
+def sort_distinct(items: I32, start: int, size: int, ordered: I32) -> None:
+    """Place each item at the number of smaller ones, which is quadratic but needs no branches."""
+    full = size - 1 & -32
+    inside = (1 << size - full) - 1
+    for at in range(start, start + size):
+        item = items[at]
+        smaller = ones(_less_32(items, start + full, item) & inside)
+        for step in range(0, full, 32):
+            smaller += ones(_less_32(items, start + step, item))
+        ordered[start + smaller] = item
 
 
 @inline

@@ -10,20 +10,18 @@ from collections.abc import Iterator
 import numpy as np
 
 from parallel_arm.arrays import offsets_of
-from parallel_arm.errors import InputError, LimitError
+from parallel_arm.errors import InputError, LimitError, is_disk_full
 from parallel_arm.jit import U8
 from parallel_arm.shelf import Shelved, write_at
 from parallel_arm.site import Site
+
+_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def descriptor_named(path: str | None) -> int | None:
     """Return the open descriptor that a path stands for. The file behind it is not ours."""
     numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", path or "")
-    return (
-        int(numbered[1])
-        if numbered
-        else {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}.get(path or "")
-    )
+    return int(numbered[1]) if numbered else _STREAMS.get(path or "")
 
 
 class OutputFile:
@@ -114,7 +112,7 @@ class OutputFile:
         try:
             yield
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            if is_disk_full(error):
                 raise LimitError(
                     f"cannot write {self.path}: {error.strerror}. Free some space, write to "
                     "another disk, or ask for fewer results with higher thresholds."

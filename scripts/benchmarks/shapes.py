@@ -1,4 +1,4 @@
-"""Write inputs of every container, layout and awkward shape, at some size."""
+"""Make inputs of every container, layout and awkward shape, at some size."""
 
 import gzip
 import json
@@ -7,10 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
+import scipy.sparse
 
 from parallel_arm.arrays import offsets_of
 from parallel_arm.quest import Generator, Quest
@@ -52,11 +54,16 @@ def write_csv(table: pa.Table, path: Path) -> None:
     pyarrow.csv.write_csv(table, path, _UNQUOTED)
 
 
-def _one_hot(path: Path, rows: int) -> None:
+def _truths(rows: int) -> np.ndarray:
     lists = baskets(rows, items=200)
-    matrix = np.zeros((200, rows), np.int8)
-    matrix[lists.flatten().cast(pa.int32()).to_numpy() - 1, pc.list_parent_indices(lists)] = 1
-    write_csv(pa.table({f"p{n}x": column for n, column in enumerate(matrix)}), path)
+    matrix = np.zeros((rows, 200), bool, order="F")
+    matrix[pc.list_parent_indices(lists), lists.flatten().cast(pa.int32()).to_numpy() - 1] = True
+    return matrix
+
+
+def _one_hot(path: Path, rows: int) -> None:
+    columns = _truths(rows).T.view(np.int8)
+    write_csv(pa.table({f"p{n}x": column for n, column in enumerate(columns)}), path)
 
 
 def _table(path: Path, rows: int) -> None:
@@ -102,6 +109,25 @@ def _long_baskets(path: Path, rows: int) -> None:
     items = rng.integers(0, 20_000, rows // 500 * 2000, np.int32)
     path.write_bytes(_lines(_lists(Rows(offsets_of(np.full(rows // 500, 2000), np.int32), items))))
 
+
+def write_groups(path: Path, groups: int) -> None:
+    """Write dense baskets from separate groups of ten items. Results grow with the groups."""
+    held = np.random.default_rng(1).random((groups, 100, 10)) < 0.9
+    group, _, item = np.nonzero(held)
+    rows = Rows(
+        offsets_of(held.sum(axis=2).ravel(), np.int32), (10 * group + item).astype(np.int32)
+    )
+    path.write_bytes(_lines(_lists(rows, "own brand "), ","))
+
+
+IN_MEMORY: dict[str, Callable[[int], object]] = {
+    "lists of strings": lambda rows: _named(rows).to_pylist(),
+    "lists of integers": lambda rows: baskets(rows).cast(pa.list_(pa.int32())).to_pylist(),
+    "a long pandas frame": lambda rows: orders(rows).to_pandas(),
+    "a one-hot pandas frame": lambda rows: pd.DataFrame(_truths(rows)),
+    "a NumPy matrix": lambda rows: np.ascontiguousarray(_truths(rows)),
+    "a SciPy matrix": lambda rows: scipy.sparse.csr_array(_truths(rows)),
+}
 
 WRITERS: dict[str, Callable[[Path, int], object]] = {
     "numbers.dat": lambda path, rows: path.write_bytes(_lines(baskets(rows))),

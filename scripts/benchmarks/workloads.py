@@ -41,15 +41,23 @@ WORKLOADS = [
     Workload("maximal", "connect", 6756, "maximal"),
     Workload("maximal", "chess", 799, "maximal"),
     Workload("maximal", "accidents-head", 500, "maximal"),
-    # Other shapes, seeds and thresholds, which no setting was chosen on.
+    # Other shapes, seeds and thresholds.
+    Workload("other", "T10.I4.D500K", 2500, to_file=True, seed=7),
     Workload("other", "T10.I4.D500K", 250, to_file=True, seed=7),
     Workload("other", "T10.I4.D500K", 250, "rules", to_file=True, seed=7),
+    Workload("other", "T10.I4.D500K", 20, to_file=True, seed=7),
+    Workload("other", "T10.I4.D500K", 20, "rules", to_file=True, seed=7),
+    Workload("other", "T10.I2.D2016K", 50, seed=11),
+    Workload("other", "T15.I4.D1456K", 7280, to_file=True, seed=9),
+    Workload("other", "T15.I4.D1456K", 150, seed=9),
     Workload("other", "T25.I10.D500K", 1250, to_file=True, seed=8),
     Workload("other", "T25.I10.D500K", 2500, "rules", to_file=True, seed=8),
-    Workload("other", "T15.I4.D1456K", 7280, to_file=True, seed=9),
     Workload("other", "accidents-head", 400),
     Workload("other", "online-retail", 45),
+    Workload("other", "retail", 2, "closed"),
+    Workload("other", "BMS-WebView-2", 2, "closed"),
     Workload("other", "connect", 3378, "closed"),
+    Workload("other", "retail", 2, "maximal"),
     Workload("other", "chess", 900, "maximal"),
 ]
 

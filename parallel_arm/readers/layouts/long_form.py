@@ -12,8 +12,8 @@ import numpy as np
 from parallel_arm.arrays import Buffer, even_ranges, joined, offsets_of
 from parallel_arm.errors import InputError
 from parallel_arm.jit import I32, I64, U8, inline, kernel
-from parallel_arm.jit.machine import PADDING, load_word, shift_right, store_word
-from parallel_arm.labels import Spans, Vocabulary, label_key, mix, same_bytes
+from parallel_arm.jit.machine import PADDING, shift_right
+from parallel_arm.labels import Spans, Vocabulary, copy_text, label_key, mix, same_bytes
 from parallel_arm.memory import MB
 from parallel_arm.readers.records import Plan, Records
 from parallel_arm.shelf import Shelved
@@ -121,22 +121,15 @@ def _layout(runs: I32, at: int) -> tuple[int, int, int]:
     return key_size, first, first + (runs[at] >> 16)
 
 
-@inline
-def _copy(target: U8, to: int, source: U8, start: int, end: int) -> int:
-    for step in range(0, end - start, 8):
-        store_word(target, to + step, load_word(source, start + step))
-    return to + end - start
-
-
 @kernel
 def _pair(left: Spans, right: Spans, pairs: Spans) -> None:
     to = 0
     for row in range(left.starts.size):
         pairs.starts[row] = to
         if left.ends[row] > left.starts[row] and right.ends[row] > right.starts[row]:
-            to = _copy(pairs.text, to, left.text, left.starts[row], left.ends[row])
+            to = copy_text(pairs.text, to, left.text, left.starts[row], left.ends[row])
             pairs.text[to] = 0xFF  # which UTF-8 never holds
-            to = _copy(pairs.text, to + 1, right.text, right.starts[row], right.ends[row])
+            to = copy_text(pairs.text, to + 1, right.text, right.starts[row], right.ends[row])
         pairs.ends[row] = to
 
 
@@ -153,7 +146,7 @@ def _pack_runs(keys: Spans, items: I32, runs: I32, run_bytes: U8) -> int:
                 same = same and same_bytes(keys.text, start, run_bytes, 4 * run + 4, length)
             if not same:
                 run, runs[size], last_key = size, length, key
-                size = _copy(run_bytes, 4 * run + 4, keys.text, start, start + length) + 3 >> 2
+                size = copy_text(run_bytes, 4 * run + 4, keys.text, start, start + length) + 3 >> 2
             runs[run] += 1 << 16
             runs[size] = items[row]
             size += 1

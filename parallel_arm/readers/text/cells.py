@@ -6,11 +6,13 @@ from typing import NoReturn
 import numpy as np
 
 from parallel_arm.arrays import Buffer, offsets_of
-from parallel_arm.jit import I32
-from parallel_arm.labels import MISSING, Spans, Vocabulary
-from parallel_arm.readers.records import Plan, not_truth, truth
+from parallel_arm.jit import I32, kernel
+from parallel_arm.labels import MISSING, Spans, Vocabulary, label_key
+from parallel_arm.readers.records import FALSE_WORDS, Plan, not_truth, true_ids
 from parallel_arm.readers.text import tokenizer as t
 from parallel_arm.transactions import Rows
+
+_SAMPLED_CELLS = 20
 
 
 class TextRecords:
@@ -57,20 +59,48 @@ class TextRecords:
         return vocabulary.intern(self.column(index))
 
     def true_cells(self, plan: Plan) -> tuple[Rows, int]:
-        words, width = Vocabulary(), len(plan.columns)
-        cells = (self._offsets[:-1, None] + np.array(plan.columns)).ravel()
-        ids = words.intern(self._trim(self._cells.take(cells)))
-        labels = words.spans().strings()
-        truths = list(map(truth, labels))
-        if None in truths:
-            row, column = divmod(int(np.argmax(ids == truths.index(None))), width)
-            self._fail(row, not_truth(labels[truths.index(None)], plan.name(plan.columns[column])))
-        true = np.flatnonzero(np.array(truths)[ids])
-        offsets = np.searchsorted(true, np.arange(self._offsets.size) * width)
-        rows = Rows(offsets.astype(np.int32), (true % width).astype(np.int32))
+        cells, offsets, positions = self._without_usual_false(np.array(plan.columns, np.int32))
+
+        def refuse(cell: int, label: str) -> NoReturn:
+            row = int(np.searchsorted(offsets, cell, "right")) - 1
+            self._fail(row, not_truth(label, plan.name(plan.columns[positions[cell]])))
+
+        words = Vocabulary()
+        ids = words.intern(self._trim(cells))
+        true = true_ids(words, ids, refuse)
+        rows = Rows(np.searchsorted(true, offsets).astype(np.int32), positions[true])
         return rows, int(np.count_nonzero(ids == MISSING))
+
+    def _without_usual_false(self, columns: I32) -> tuple[Spans, I32, I32]:
+        """Return the columns' cells, each row's offset among them, and their columns' positions.
+
+        Nearly all cells are the same word for false, which is left out.
+        """
+        first_row = self._cells.take(columns[: _SAMPLED_CELLS * (self._offsets.size > 1)])
+        false = [word for word in first_row.strings() if word and word.casefold() in FALSE_WORDS]
+        size = columns.size * (self._offsets.size - 1)
+        starts, ends, positions = self._ids.take(3 * size).reshape(3, size)
+        kept = Spans(self._cells.text, starts, ends)
+        rows = Rows(np.zeros_like(self._offsets), positions)
+        tokens = t.Tokens(self._cells, self._offsets)
+        _pick_cells(tokens, columns, Spans.of(false[:1] or [bytes(1)]), kept, rows)
+        return kept.take(np.s_[: rows.offsets[-1]]), rows.offsets, positions
 
     def _trim(self, cells: Spans) -> Spans:
         if not self._trimmed:
             t.trim(cells)
         return cells
+
+
+@kernel
+def _pick_cells(tokens: t.Tokens, columns: I32, word: Spans, kept: Spans, rows: Rows) -> None:
+    """Keep the cells of some columns that are not one short word."""
+    text, starts, ends = tokens.cells
+    skipped, size = label_key(word.text, word.starts[0] + 0, word.ends[0] + 0), 0
+    for row in range(rows.offsets.size - 1):
+        for position in range(columns.size):
+            cell = tokens.offsets[row] + columns[position]
+            start, end = starts[cell] + 0, ends[cell] + 0
+            kept.starts[size], kept.ends[size], rows.items[size] = start, end, position
+            size += label_key(text, start, end) != skipped
+        rows.offsets[row + 1] = size

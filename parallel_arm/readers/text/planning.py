@@ -17,11 +17,9 @@ from parallel_arm.readers.recognition.header import (
 from parallel_arm.readers.recognition.sample import Sample
 from parallel_arm.readers.records import Plan, Rename, look_up
 from parallel_arm.readers.sources import Source
-from parallel_arm.readers.text import arff
 from parallel_arm.readers.text.byte_stream import ByteStream
 from parallel_arm.readers.text.separators import find_dialect
 from parallel_arm.readers.text.splitter import Dialect, Splitter
-from parallel_arm.readers.text.workbook import WorkbookStream
 
 _HEAD_BYTES = 1 << 16
 _SAMPLE_CELLS = 2000
@@ -45,6 +43,8 @@ class TextPlan(NamedTuple):
 
 def open_text(source: Source, reading: Reading) -> ByteStream:
     if source.kind == "workbook":
+        from parallel_arm.readers.text.workbook import WorkbookStream
+
         return WorkbookStream(source, reading.sheet)
     return ByteStream(source, reading.encoding)
 
@@ -57,7 +57,9 @@ def plan_text(
     start, head, item_names, declared = _read_head(stream)
     rename: Rename | None = partial(look_up, item_names) if item_names else None
     if source.kind == "arff" and head:
-        dialect, start, plan, rename = arff.read_header(stream, reading)
+        from parallel_arm.readers.text.arff import read_header
+
+        dialect, start, plan, rename = read_header(stream, reading)
         return TextPlan(source.extension, dialect, start, b"", plan, rename, "ARFF")
     splitter.split(head, Dialect(reading.sep or " ", "").syntax(ragged=True))
     splitter.check(stream, head, start)

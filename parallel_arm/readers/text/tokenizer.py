@@ -95,13 +95,16 @@ def _is_control(byte: int) -> bool:
 
 
 @inline
-def _next_stop(text: U8, at: int, byte: int) -> int:
-    """Return the position of the next such byte, or control byte. The text ends in a line end."""
-    while True:
-        stops = equal_bits(text, at, byte) | less_bits(text, at, _SPACE)
-        if stops:
-            return at + lowest_bit(stops)
-        at += 64
+def _next_stop(text: U8, at: int, byte: int, base: int, stops: int) -> tuple[int, int, int]:
+    """Return the position of the next such byte, or control byte. The text ends in a line end.
+
+    `stops` marks them in the 64 bytes from `base` on. Both are returned too, for the next cell.
+    """
+    ahead = shift_right(stops, at - base) if 0 <= at - base < 64 else 0
+    while not ahead:
+        base = at = max(at, base + 64) if at >= base else at
+        ahead = stops = equal_bits(text, at, byte) | less_bits(text, at, _SPACE)
+    return at + lowest_bit(ahead), base, stops
 
 
 @inline
@@ -127,7 +130,7 @@ def split_cells(size: int, limit: int, syntax: Syntax, tokens: Tokens, report: I
     text, starts, ends = tokens.cells
     separator, quote = syntax.separator, syntax.quote
     at = cells = records = blank = 0
-    spare = text.size // 2
+    spare, known, stops = text.size // 2, -64, 0
     tokens.offsets[0] = 0
     for base in range(0, size, 64):
         report[NOT_ASCII] |= ~less_bits(text, base, 128)
@@ -162,9 +165,9 @@ def split_cells(size: int, limit: int, syntax: Syntax, tokens: Tokens, report: I
                 else:  # as in `"Best" tea`, the quotes are part of the label
                     quoted, start = False, end
             if not quoted:
-                end = _next_stop(text, at, separator)
+                end, known, stops = _next_stop(text, at, separator, known, stops)
                 while text[end] == _TAB and not _is_separator(_TAB, separator):
-                    end = _next_stop(text, end + 1, separator)
+                    end, known, stops = _next_stop(text, end + 1, separator, known, stops)
                 at = end
                 if _is_control(text[at]) and text[at] != separator:
                     report[FAULT], report[FAULT_AT] = CONTROL_BYTE, at

@@ -4,6 +4,8 @@ import csv
 import io
 from typing import IO, Any
 
+import numpy as np
+
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.readers.sources import Source
 from parallel_arm.readers.text.byte_stream import ByteStream
@@ -18,11 +20,7 @@ class WorkbookStream(ByteStream):
     def _open(self) -> IO[bytes]:
         if self._text is None:
             out = io.StringIO()
-            # A workbook keeps the label 7 as the number 7.0.
-            csv.writer(out, lineterminator="\n").writerows(
-                [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in row]
-                for row in self._rows()
-            )
+            csv.writer(out, lineterminator="\n").writerows(_with_integers(self._rows()))
             self._text = out.getvalue().encode()
         return io.BytesIO(self._text)
 
@@ -60,3 +58,13 @@ class WorkbookStream(ByteStream):
             hint = suggest(self._sheet, names)
             raise InputError(f"{self.source.path} has no sheet {self._sheet!r}.{hint}")
         return chosen
+
+
+def _with_integers(rows: list[list[object]]) -> list[list[object]]:
+    """A workbook keeps the label 7 as the number 7.0."""
+    cells = np.array(rows, object)
+    flat = cells.reshape(-1)
+    numbers = np.flatnonzero(np.frompyfunc(isinstance, 2, 1)(flat, np.array(float, object)))
+    whole = numbers[flat[numbers].astype(float) % 1 == 0]
+    flat[whole] = np.frompyfunc(int, 1, 1)(flat[whole])
+    return cells.tolist()
