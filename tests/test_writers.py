@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import support
+from support import FIVE_ROWS
 
-from parallel_arm import load, mine
+from parallel_arm import InputError, load, mine
 from parallel_arm.transactions import Rows
 from parallel_arm.writers.rule_lines import RuleSpeller
 
@@ -126,3 +127,16 @@ def test_numbers_are_spelled_as_python_reads_them():
     ):
         assert line.split()[:2] == [str(count), f"{share:.6f}"]
         assert json.loads(line.split()[2]) == pytest.approx(real, rel=2e-14, abs=0)
+
+
+@pytest.mark.parametrize("extension", ["txt", "csv", "jsonl"])
+def test_a_damaged_result_file_is_refused_by_its_line(tmp_path, monkeypatch, extension):
+    monkeypatch.setattr("parallel_arm.results.parsing._BLOCK_BYTES", 500)
+    path = tmp_path / f"rules.{extension}"
+    whole = mine(FIVE_ROWS, rules=path).rules
+    assert whole["antecedent"] == mine(FIVE_ROWS).rules["antecedent"]
+    lines = path.read_text().splitlines()
+    lines[200] = lines[200][:7]
+    path.write_text("\n" + "\n".join(lines))
+    with pytest.raises(InputError, match="line 202 "):
+        load(path)

@@ -181,6 +181,8 @@ class Comm:
 
     def alltoall(self, outgoing: Sequence[T]) -> list[T]:
         """Send one value to each rank, and return the one from each."""
+        if self.everyone.size == 1:
+            return list(outgoing)
         pickled = {id(None): np.empty(0, np.uint8)}
         messages = []
         for rank, value in enumerate(outgoing):

@@ -1,5 +1,6 @@
 """Pass 1: add up the ranks' item counts, and number the frequent items."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -127,7 +128,7 @@ def _unify(comm: Comm, own: Vocabulary) -> tuple[Vocabulary, I32]:
 
 def check_items(query: Query, vocabulary: Vocabulary, counts: np.ndarray) -> None:
     """Refuse a constraint that names an item which no transaction holds."""
-    for option in ITEM_OPTIONS:
+    for option in filter(partial(getattr, query), ITEM_OPTIONS):
         names = getattr(query, option)
         for name, number in zip(names, vocabulary.intern(Spans.of(names)), strict=True):
             if number == MISSING or number >= counts.size or not counts[number]:

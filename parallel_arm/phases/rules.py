@@ -114,13 +114,15 @@ class RulePhase:
 
     def _merge(self, own: Ranking, limit: int | None) -> Rules:
         """Return the best of all ranks' rules on rank 0, and none elsewhere."""
-        parts = self._site.comm.gather(own.best())
-        if len(parts) < 2:
-            return parts[0][0] if parts else Rules.join([])
+        if self._site.comm.size == 1:
+            return own.best()
+        parts = self._site.comm.gather(own.held())
+        if not parts:
+            return Rules.join([])
         rules, places = zip(*parts, strict=True)
         merged = self._ranking(limit)
         merged.add(Rules.join(list(rules)), joined(places, np.int64))
-        return merged.best()[0]
+        return merged.best()
 
     def _ranking(self, limit: int | None) -> Ranking:
         def check_size(size: int) -> None:

@@ -1,18 +1,14 @@
 """Bring lists, data frames and matrices into one form: an Arrow table."""
 
-import os
 from collections.abc import Iterable, Mapping, Sized
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from parallel_arm.arrays import offsets_of
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
-
-_FAILURES = (pa.ArrowException, TypeError, OverflowError)
+from parallel_arm.readers.lists import FAILURES, from_baskets, from_lists, label_of
 
 
 def as_table(data: Any, reading: Reading) -> pa.Table:
@@ -28,9 +24,9 @@ def as_table(data: Any, reading: Reading) -> pa.Table:
         data = (data.collect() if hasattr(data, "collect") else data).to_arrow()
     if isinstance(data, pa.Array | pa.ChunkedArray):
         return (
-            _from_lists(data)
+            from_lists(data)
             if hasattr(data.type, "value_field")
-            else _from_baskets(data.to_pylist())
+            else from_baskets(data.to_pylist())
         )
     if library != "pandas" and hasattr(data, "__arrow_c_stream__"):
         return pa.table(data)
@@ -45,80 +41,12 @@ def as_table(data: Any, reading: Reading) -> pa.Table:
         if len(widths) > 1 or 0 in widths or isinstance(rows[0], str):
             raise InputError("in this layout, every row must be a list of the same length.")
         return _numbered(list(zip(*rows, strict=True)))
-    return _from_baskets(rows)
+    return from_baskets(rows)
 
 
 def _numbered(columns: list[Any]) -> pa.Table:
     names = [str(number + 1) for number in range(len(columns))]
     return pa.Table.from_arrays(list(map(_column, columns)), names)
-
-
-def _from_lists(lists: Any) -> pa.Table:
-    return pa.table({"items": lists})
-
-
-def _from_baskets(baskets: list[Any]) -> pa.Table:
-    kinds = set(map(type, baskets))
-    if any(kind.__name__ in ("NoneType", "float", "NAType") for kind in kinds):
-        missing = [not isinstance(b, Iterable) and _label(b) is None for b in baskets]
-        baskets = [[None] if gap else basket for basket, gap in zip(baskets, missing, strict=True)]
-        kinds = set(map(type, baskets))
-    for kind in kinds:
-        if issubclass(kind, str | bytes | os.PathLike | Mapping) or not issubclass(kind, Iterable):
-            found = next(basket for basket in baskets if type(basket) is kind)
-            raise InputError(
-                f"a basket must be a list of items, but one is the {kind.__name__} {found!r:.60}. "
-                'Write [["milk", "bread"], ["milk"]], or split each line first.'
-            )
-    if not kinds <= {list, tuple, set}:
-        baskets = list(map(list, baskets))
-    offsets = offsets_of(np.fromiter(map(len, baskets), np.int64, len(baskets)))
-    try:
-        if (strings := _strings(baskets, offsets[-1])) is not None:
-            return _from_lists(pa.LargeListArray.from_arrays(offsets, strings))
-        lists = pa.array(baskets, from_pandas=True)
-        if baskets and pa.types.is_boolean(lists.type.value_type):
-            raise InputError(
-                "the items are True and False. Pass a one-hot matrix as a NumPy array."
-            )
-        if pa.types.is_null(lists.type) or not _changes_labels(lists.type.value_type):
-            return _from_lists(lists.cast(pa.list_(pa.string())) if not baskets else lists)
-    except _FAILURES:
-        pass
-    labels = [_label(item) for basket in baskets for item in basket]
-    return _from_lists(pa.LargeListArray.from_arrays(offsets, pa.array(labels, pa.large_string())))
-
-
-def _strings(baskets: list[Any], size: int) -> pa.Array | None:
-    """Convert baskets of strings three times as fast as Arrow does, or return None.
-
-    Each label begins with a newline, which goes with the other blanks around it.
-    """
-    try:
-        text = "\n".join(chain([""], *baskets, [""])).encode()
-    except (TypeError, UnicodeError):
-        return None
-    offsets = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-    if offsets.size != size + 1 or not size:
-        return None
-    return pa.LargeStringArray.from_buffers(size, pa.py_buffer(offsets), pa.py_buffer(text))
-
-
-def _changes_labels(kind: pa.DataType) -> bool:
-    """Say whether Arrow may have spelled items another way than Python does."""
-    return not (pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_null(kind))
-
-
-def _label(item: Any) -> str | None:
-    if isinstance(item, list | set | dict | np.ndarray):
-        raise InputError(
-            f"an item must be a label, but one is the {type(item).__name__} {item!r:.60}."
-        )
-    if item is None or type(item).__name__ in ("NAType", "NaTType") or item != item:
-        return None
-    if isinstance(item, float) and item.is_integer():
-        return str(int(item))
-    return item.decode() if isinstance(item, bytes) else str(item)
 
 
 def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
@@ -150,12 +78,12 @@ def _column(values: Any) -> Any:
         array = pa.array(values, from_pandas=True)
         if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
             return array
-    except _FAILURES:
+    except FAILURES:
         pass
     cells = list(values)
     if any(isinstance(cell, Iterable) and not isinstance(cell, str | bytes) for cell in cells):
-        return _from_baskets(cells).column(0)
-    return pa.array(map(_label, cells), pa.large_string())
+        return from_baskets(cells).column(0)
+    return pa.array(map(label_of, cells), pa.large_string())
 
 
 def _from_matrix(matrix: np.ndarray, reading: Reading) -> pa.Table:
@@ -194,4 +122,4 @@ def _from_columns(offsets: np.ndarray, columns: np.ndarray, names: list[Any] | N
     items = pa.array(columns)
     if names is not None:
         items = pa.DictionaryArray.from_arrays(items, _column(names))
-    return _from_lists(pa.LargeListArray.from_arrays(offsets.astype(np.int64), items))
+    return from_lists(pa.LargeListArray.from_arrays(offsets.astype(np.int64), items))

@@ -1,23 +1,63 @@
-"""Parse the text, CSV and JSONL that `writers` spell, a column at a time."""
+"""Parse the text, CSV and JSONL that `writers` spell: a block of lines, and a column, at a time."""
 
-import io
+import codecs
 import json
 import re
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.json
 
 from parallel_arm.rules.batch import COUNT_FIELDS
 
 LISTS = ("items", "antecedent", "consequent")
 LABELS = pa.list_(pa.string())
-_TOKEN = r'("(?:[^"\\]|\\.)*"|[^ ]+) ?'
-_BLOCK_BYTES = 64 << 20
+FAILURES = (pa.ArrowException, ValueError, KeyError)
+
+_BLOCK_BYTES = 2 << 20
+_DISGUISES = {1: " ", 2: "\\\\", 3: '\\"'}
+
+_Parser = Callable[[bytes], pa.Table]
 
 
-def parse(data: bytes, format: str) -> pa.Table:
-    """Return the table that a file's bytes hold, or raise `ValueError` or an error of Arrow's."""
-    return {"csv": _read_csv, "jsonl": _read_jsonl}.get(format, _read_text)(data)
+def parse(file: IO[bytes], format: str) -> pa.Table | None:
+    """Return a file's table, or None if it is blank. Raise one of the `FAILURES` if it is bad."""
+    first, number = file.readline().removeprefix(codecs.BOM_UTF8), 1
+    while first.isspace():
+        first, number = file.readline(), number + 1
+    if not first:
+        return None
+    parser = {"csv": _csv_parser, "jsonl": _jsonl_parser}.get(format, _text_parser)(first.decode())
+    tables = [parser(b"")] if format == "csv" else []
+    block = b"\n" if format == "csv" else first
+    while block := block + file.read(_BLOCK_BYTES) + file.readline():
+        try:
+            tables += [] if block.isspace() else [parser(block)]
+        except FAILURES:
+            raise ValueError(f"line {number + _first_bad(block, parser)} is not a result") from None
+        block, number = b"", number + block.count(b"\n")
+    return pa.concat_tables(tables)
+
+
+def _first_bad(block: bytes, parser: _Parser) -> int:
+    """Return the index of the first line that a parser fails on."""
+    lines = block.split(b"\n")
+
+    def fails(last: int) -> bool:
+        try:
+            if part := b"\n".join(lines[: last + 1]).strip():
+                parser(part)
+        except FAILURES:
+            return True
+        return False
+
+    return bisect_left(range(len(lines)), True, key=fails)
 
 
 def _schema(names: list[str]) -> pa.Schema:
@@ -25,78 +65,78 @@ def _schema(names: list[str]) -> pa.Schema:
     return pa.schema((name, kinds.get(name, pa.float64())) for name in names)
 
 
-def _parse_json(data: bytes | pa.Buffer, names: list[str]) -> pa.Table:
-    import pyarrow.json
-
-    options = pyarrow.json.ParseOptions(explicit_schema=_schema(names))
-    blocks = pyarrow.json.ReadOptions(block_size=_BLOCK_BYTES)
-    return pyarrow.json.read_json(pa.BufferReader(data), blocks, options)
-
-
-def _read_jsonl(data: bytes) -> pa.Table:
-    first = json.loads(io.BytesIO(data.lstrip()).readline())
+def _jsonl_parser(first_line: str) -> _Parser:
+    first = json.loads(first_line)
     if not isinstance(first, dict):
         raise ValueError("its lines are not objects")
-    table = _parse_json(data, list(first))
-    for at, field in enumerate(table.schema):
+    return partial(_parse_jsonl, _schema(list(first)))
+
+
+def _parse_jsonl(schema: pa.Schema, data: bytes | pa.Buffer) -> pa.Table:
+    table = pyarrow.json.read_json(
+        pa.BufferReader(data),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+    )
+    for at, field in enumerate(schema):
         if field.type == pa.float64():  # JSON has no infinity
             table = table.set_column(at, field, table[at].fill_null(float("inf")))
     return table
 
 
-def _read_csv(data: bytes) -> pa.Table:
-    import pyarrow.csv
-
-    header = io.BytesIO(data.lstrip()).readline().decode()
+def _csv_parser(header: str) -> _Parser:
     separator = max(",;\t", key=header.count)
     names = [name.strip().strip('"').lower() for name in header.split(separator)]
-    kinds = {f.name: pa.string() if f.name in LISTS else f.type for f in _schema(names)}
+    return partial(_parse_csv, _schema(names), separator)
+
+
+def _parse_csv(schema: pa.Schema, separator: str, data: bytes) -> pa.Table:
+    if not data:
+        return schema.empty_table()
+    kinds = {field.name: pa.string() if field.type == LABELS else field.type for field in schema}
     table = pyarrow.csv.read_csv(
-        pa.BufferReader(data.lstrip()),
-        pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, block_size=_BLOCK_BYTES),
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=len(data) + 1, column_names=schema.names
+        ),
         pyarrow.csv.ParseOptions(delimiter=separator),
         pyarrow.csv.ConvertOptions(column_types=kinds),
     )
-    for at, name in enumerate(names):
-        if name in LISTS:
-            lines = pc.binary_join_element_wise(f'{{"{name}":', table[at], "}\n", "")
-            parts = [
-                _parse_json(_text_of(chunk), [name])[0] for chunk in lines.chunks if len(chunk)
-            ]
-            chunks = [chunk for part in parts for chunk in part.chunks]
-            table = table.set_column(at, name, pa.chunked_array(chunks, LABELS))
+    for at, field in enumerate(schema):
+        if field.type == LABELS:
+            cells = table[at].combine_chunks()
+            lines = pc.binary_join_element_wise(f'{{"{field.name}":', cells, "}\n", "")
+            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0]
+            table = table.set_column(
+                at, field, _parse_jsonl(pa.schema([field]), text.as_buffer())[0]
+            )
     return table
 
 
-def _text_of(strings: pa.Array) -> pa.Buffer:
-    whole = pa.ListArray.from_arrays([0, len(strings)], strings)
-    return pc.binary_join(whole, "")[0].as_buffer()
+def _text_parser(first_line: str) -> _Parser:
+    tail = re.search(r" \(\d+((?:, [^,()]+)*)\)$", first_line.strip())
+    if not tail:
+        raise ValueError("its first line does not end in a count")
+    measures = [part.rpartition("=")[0] or "confidence" for part in tail[1].split(", ")[1:]]
+    return partial(_parse_text, _schema(["count", *measures]))
 
 
-def _read_text(data: bytes) -> pa.Table:
-    lines = pc.split_pattern(pa.array([data], pa.large_binary()).cast(pa.large_string()), "\n")
-    lines = pc.utf8_trim_whitespace(lines.flatten())
+def _parse_text(numeric: pa.Schema, data: bytes) -> pa.Table:
+    text = pa.array([_disguised(data)], pa.binary()).cast(pa.string())
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
     lines = lines.filter(pc.not_equal(lines, ""))
-    tail = re.search(r" \(\d+((?:, [^,()]+)*)\)$", lines[0].as_py())
-    halves = pc.split_pattern(lines, " (", max_splits=1, reverse=True)
-    if not tail or not pc.all(pc.ends_with(lines, ")")).as_py():
+    if not pc.all(pc.ends_with(lines, ")")).as_py():
         raise ValueError("a line does not end in a count")
-    sides, numbers = pc.list_element(halves, 0), pc.utf8_rtrim(pc.list_element(halves, 1), ")")
-    if b'"' in data:
-        marked = pc.utf8_rtrim(pc.replace_substring_regex(sides, _TOKEN, "\\1\x01"), "\x01")
-    else:
-        marked = pc.replace_substring(sides, " ", "\x01")
-    columns = {"items": marked}
-    if tail[1]:
-        both = pc.split_pattern(marked, "\x01->\x01", max_splits=1)
-        columns = {name: pc.list_element(both, at) for at, name in enumerate(LISTS[1:])}
-    columns = {name: _labels(pc.split_pattern(side, "\x01")) for name, side in columns.items()}
-    names = [
-        "count",
-        *(part.rpartition("=")[0] or "confidence" for part in tail[1].split(", ")[1:]),
-    ]
-    numbers = pc.split_pattern(numbers, ", ")
-    for at, field in enumerate(_schema(names)):
+
+    halves = pc.split_pattern(lines, " (", max_splits=1, reverse=True)
+    sides = {"items": pc.list_element(halves, 0)}
+    if len(numeric) > 1:
+        both = pc.split_pattern(sides["items"], " -> ", max_splits=1)
+        sides = {name: pc.list_element(both, at) for at, name in enumerate(LISTS[1:])}
+    columns = {name: _labels(pc.split_pattern(side, " ")) for name, side in sides.items()}
+
+    numbers = pc.split_pattern(pc.ascii_rtrim(pc.list_element(halves, 1), ")"), ", ")
+    for at, field in enumerate(numeric):
         cells = pc.list_element(numbers, at)
         if at > 1:
             cells = pc.utf8_slice_codeunits(cells, len(field.name) + 1)
@@ -104,10 +144,19 @@ def _read_text(data: bytes) -> pa.Table:
     return pa.table(columns)
 
 
+def _disguised(data: bytes) -> bytes:
+    """Turn the blanks inside quoted labels into control bytes, so that all others separate."""
+    if b'"' not in data:
+        return data
+    text = np.frombuffer(data.replace(b"\\\\", b"\x02").replace(b'\\"', b"\x03"), np.uint8)
+    hidden = np.logical_xor.accumulate(text == ord('"'))
+    hidden &= text == ord(" ")
+    return (text - hidden * np.uint8(ord(" ") - 1)).tobytes()
+
+
 def _labels(tokens: pa.Array) -> pa.Array:
-    """Undo the quoting of each distinct token."""
+    """Undo the disguise and the quoting of each distinct token."""
     coded = tokens.flatten().dictionary_encode()
-    labels = [json.loads(t) if t.startswith('"') else t for t in coded.dictionary.to_pylist()]
-    return pa.ListArray.from_arrays(
-        tokens.offsets, pa.array(labels, pa.string()).take(coded.indices)
-    )
+    plain = (token.translate(_DISGUISES) for token in coded.dictionary.to_pylist())
+    labels = pa.array([json.loads(t) if t.startswith('"') else t for t in plain], pa.string())
+    return pa.ListArray.from_arrays(tokens.offsets, labels.take(coded.indices))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from parallel_arm.errors import InputError
 from parallel_arm.readers.sources import Source, reading
-from parallel_arm.results.parsing import LABELS, LISTS, parse
+from parallel_arm.results.parsing import FAILURES, LABELS, LISTS, parse
 from parallel_arm.writers import format_of
 
 
@@ -45,8 +45,8 @@ def read_saved(path: str, kind: str | None = None) -> Saved:
             table, stats = _read_parquet(path)
         else:
             with reading(path), source.open() as file:
-                data = file.read().removeprefix(b"\xef\xbb\xbf")
-            table = parse(data, format_of(path)) if data.strip() else _empty(kind)
+                table = parse(file, format_of(path))
+            table = _empty(kind) if table is None else table
         names = set(table.column_names)
         found = "rules" if {"antecedent", "consequent"} <= names else "itemsets"
         for name in (*(LISTS[1:] if found == "rules" else LISTS[:1]), "count"):
@@ -58,7 +58,7 @@ def read_saved(path: str, kind: str | None = None) -> Saved:
             )
     except InputError:
         raise
-    except (pa.ArrowException, ValueError, KeyError) as error:
+    except FAILURES as error:
         reason = str(error).splitlines()[0][:200].rstrip(".")
         raise InputError(f"{path} is not a result file, or is damaged: {reason}.") from None
     if kind and found != kind:

@@ -54,9 +54,13 @@ class Ranking:
             if self._limit and self._size >= 2 * self._limit:
                 self.best()
 
-    def best(self) -> tuple[Rules, I64]:
-        """Return the rules in order, with their places."""
-        rules, places = Rules.join(self._rules), joined(self._places, np.int64)
+    def held(self) -> tuple[Rules, I64]:
+        """Return the rules that may be among the best, with their places."""
+        return Rules.join(self._rules), joined(self._places, np.int64)
+
+    def best(self) -> Rules:
+        """Return the best rules in order, and forget the others."""
+        rules, places = self.held()
         counts = Counts.of(rules, self._transactions)
         order = order_by(self._measure, counts, places, self._limit)
         if order.size == self._limit:
@@ -64,7 +68,7 @@ class Ranking:
             self._bar = [merit(name, last)[0] for name in _measures(self._measure)]
         self._rules, self._places = [rules.take(order)], [places[order]]
         self._size, self._bytes = order.size, self._rules[0].nbytes
-        return self._rules[0], self._places[0]
+        return self._rules[0]
 
     def _above_bar(self, rules: Rules) -> I64:
         """Return the rules that beat the last one kept. They come later, so a full tie loses."""

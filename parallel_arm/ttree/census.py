@@ -12,7 +12,7 @@ from parallel_arm.ttree.entries import DEEPEST, FLAG, count_of, depth_of, item_o
 
 MOST_LINES = 1 << 61
 """Where a kernel's count of itemsets stops growing."""
-_TABLE_FIXED, _TABLE_OPTIONAL = 1024, 64
+_TABLE_FIXED, _TABLE_OPTIONAL = 256, 64
 
 
 class Lengths(NamedTuple):

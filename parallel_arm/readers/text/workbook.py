@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -60,11 +61,11 @@ class WorkbookStream(ByteStream):
         return chosen
 
 
-def _with_integers(rows: list[list[object]]) -> list[list[object]]:
+def _with_integers(rows: list[list[object]]) -> Iterator[tuple[object, ...]]:
     """A workbook keeps the label 7 as the number 7.0."""
     cells = np.array(rows, object)
     flat = cells.reshape(-1)
     numbers = np.flatnonzero(np.frompyfunc(isinstance, 2, 1)(flat, np.array(float, object)))
     whole = numbers[flat[numbers].astype(float) % 1 == 0]
     flat[whole] = np.frompyfunc(int, 1, 1)(flat[whole])
-    return cells.tolist()
+    return zip(*cells.T.tolist(), strict=True)

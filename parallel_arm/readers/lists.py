@@ -1,0 +1,84 @@
+"""Turn baskets of Python objects into an Arrow table with one column of lists."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from parallel_arm.arrays import offsets_of, ranges_of
+from parallel_arm.errors import InputError
+
+_BLOCK_ITEMS = 1 << 17
+FAILURES = (pa.ArrowException, TypeError, OverflowError)
+
+
+def from_lists(lists: Any) -> pa.Table:
+    return pa.table({"items": lists})
+
+
+def from_baskets(baskets: list[Any]) -> pa.Table:
+    kinds = set(map(type, baskets))
+    if any(kind.__name__ in ("NoneType", "float", "NAType") for kind in kinds):
+        missing = [not isinstance(b, Iterable) and label_of(b) is None for b in baskets]
+        baskets = [[None] if gap else basket for basket, gap in zip(baskets, missing, strict=True)]
+        kinds = set(map(type, baskets))
+    for kind in kinds:
+        if issubclass(kind, str | bytes | os.PathLike | Mapping) or not issubclass(kind, Iterable):
+            found = next(basket for basket in baskets if type(basket) is kind)
+            raise InputError(
+                f"a basket must be a list of items, but one is the {kind.__name__} {found!r:.60}. "
+                'Write [["milk", "bread"], ["milk"]], or split each line first.'
+            )
+    if not kinds <= {list, tuple, set}:
+        baskets = list(map(list, baskets))
+    sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
+    with contextlib.suppress(TypeError, ValueError):
+        parts = [_strings(baskets[a:b], sizes[a:b]) for a, b in ranges_of(sizes, _BLOCK_ITEMS)]
+        return from_lists(pa.chunked_array(parts))
+    try:
+        lists = pa.array(baskets, from_pandas=True)
+        if baskets and pa.types.is_boolean(lists.type.value_type):
+            raise InputError(
+                "the items are True and False. Pass a one-hot matrix as a NumPy array."
+            )
+        if pa.types.is_null(lists.type) or not _changes_labels(lists.type.value_type):
+            return from_lists(lists.cast(pa.list_(pa.string())) if not baskets else lists)
+    except FAILURES:
+        pass
+    labels = [label_of(item) for basket in baskets for item in basket]
+    return from_lists(
+        pa.LargeListArray.from_arrays(offsets_of(sizes), pa.array(labels, pa.large_string()))
+    )
+
+
+def _strings(baskets: list[Any], sizes: np.ndarray) -> pa.Array:
+    """Convert baskets of strings four times as fast as Arrow does. Raise for any others.
+
+    Each label begins with a newline, which goes with the other blanks around it.
+    """
+    text = "\n".join(["", *map("\n".join, filter(None, baskets)), ""]).encode()
+    starts = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+    if not 0 < starts.size - 1 == sizes.sum():
+        raise ValueError("there are no labels, or one has several lines")
+    labels = pa.LargeStringArray.from_buffers(starts.size - 1, *map(pa.py_buffer, (starts, text)))
+    return pa.LargeListArray.from_arrays(offsets_of(sizes), labels)
+
+
+def _changes_labels(kind: pa.DataType) -> bool:
+    """Say whether Arrow may have spelled items another way than Python does."""
+    return not (pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_null(kind))
+
+
+def label_of(item: Any) -> str | None:
+    if isinstance(item, list | set | dict | np.ndarray):
+        raise InputError(
+            f"an item must be a label, but one is the {type(item).__name__} {item!r:.60}."
+        )
+    if item is None or type(item).__name__ in ("NAType", "NaTType") or item != item:
+        return None
+    if isinstance(item, float) and item.is_integer():
+        return str(int(item))
+    return item.decode() if isinstance(item, bytes) else str(item)
