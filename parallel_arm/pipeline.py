@@ -10,7 +10,7 @@ from parallel_arm.phases.delivery import Delivery
 from parallel_arm.phases.outcome import Keep, Outcome
 from parallel_arm.phases.search import Search
 from parallel_arm.precompile import prepare_core
-from parallel_arm.readers.checks import case_note
+from parallel_arm.readers.checks import label_notes
 from parallel_arm.site import Site
 from parallel_arm.stats import Progress
 from parallel_arm.strategies.hybrid import group_size
@@ -40,7 +40,7 @@ def execute(
         labels = search.counts.labels()
         described = {
             "description": comm.bcast(transactions.description),
-            "notes": comm.from_root(lambda: case_note(labels)),
+            "notes": comm.from_root(lambda: label_notes(labels)),
             "fold_case": options.reading.fold_case,
         }
         found = search.run()

@@ -27,6 +27,10 @@ class Rows(NamedTuple):
         return self.offsets.size - 1
 
     @classmethod
+    def empty(cls, height: int = 0) -> "Rows":
+        return cls(np.zeros(height + 1, np.int32), np.zeros(0, np.int32))
+
+    @classmethod
     def join(cls, parts: "list[Rows]") -> "Rows":
         lengths = joined((np.diff(part.offsets) for part in parts), np.int32)
         return cls(offsets_of(lengths, np.int32), joined((p.items for p in parts), np.int32))
@@ -98,6 +102,11 @@ class RowStore:
     def __iter__(self) -> Iterator[Rows]:
         return map(self.load, self.blocks)
 
+    def take_all(self) -> Rows:
+        """Return all blocks as one, and drop them."""
+        blocks, self.blocks = self.blocks, []
+        return self.join(blocks)
+
     def drain(self) -> Iterator[Rows]:
         """Yield each block, and drop it."""
         self.blocks.reverse()
@@ -150,9 +159,6 @@ class Transactions:
             self.rows.append(
                 tidy._replace(items=tidy.items[: tidy.offsets[-1]]), len(self.vocabulary)
             )
-
-    def add_empty(self, count: int) -> None:
-        self.add(Rows(np.zeros(count + 1, np.int32), np.zeros(0, np.int32)))
 
     def relabel(self, rename: Callable[[str], str]) -> None:
         """Rename every label. Labels may merge, and an empty one is missing."""

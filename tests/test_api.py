@@ -132,3 +132,21 @@ def test_pandas_idioms():
     assert (split["transactions"], split["missing_values"]) == (2, 1)
     binned = mine(pd.DataFrame({"age": pd.cut([1, 5, 9], [0, 5, 10])}), layout="table")
     assert sets_of(binned.itemsets)[frozenset(["age=(0, 5]"])] == 2
+
+
+def test_items_of_awkward_types():
+    result = parallel_arm.mine([[np.float32(1), "a"], [1.0], [1], np.float64("nan")], min_count=2)
+    assert result.itemsets.to_pylist() == [{"items": ["1"], "count": 3, "support": 0.75}]
+    for item in (b"\xe9", "a\udce9"):
+        with pytest.raises(parallel_arm.InputError, match="UTF-8"):
+            parallel_arm.mine([[item, item[:1]]])
+
+
+def test_labels_that_only_look_alike_are_pointed_out():
+    (note,) = parallel_arm.mine([["caf\xe9", "tea"], ["cafe\u0301"]]).stats["input"]["notes"]
+    assert "look like another" in note
+
+
+def test_a_recommendation_shows_the_measure_that_ranks_it():
+    found = parallel_arm.mine([["a", "b"], ["a", "b"], ["b"]]).recommend(["a"], sort_by="jaccard")
+    assert found["jaccard"].to_pylist() == [2 / 3]

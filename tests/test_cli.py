@@ -139,6 +139,7 @@ def test_a_mismatched_launcher_is_refused(tmp_path):
         FIVE_ROWS, "--rules", tmp_path / "r", env={"SLURM_STEP_NUM_TASKS": "2"}
     )
     assert "do not match" in refusal(FIVE_ROWS, "--rules", tmp_path / "r", env={"PMI_SIZE": "2"})
+    assert "do not match" in refusal(FIVE_ROWS, env={"PMIX_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"})
     assert not os.listdir(tmp_path)
     assert "75 frequent" in run(FIVE_ROWS, env={"SLURM_NTASKS": "2"}).stdout
 

@@ -1,6 +1,7 @@
 """Result files, and reading them back."""
 
 import csv
+import gzip
 import json
 import random
 import re
@@ -131,7 +132,7 @@ def test_numbers_are_spelled_as_python_reads_them():
 
 @pytest.mark.parametrize("extension", ["txt", "csv", "jsonl"])
 def test_a_damaged_result_file_is_refused_by_its_line(tmp_path, monkeypatch, extension):
-    monkeypatch.setattr("parallel_arm.results.parsing._BLOCK_BYTES", 500)
+    monkeypatch.setattr("parallel_arm.results.parsing._BLOCK_SIZE", 500)
     path = tmp_path / f"rules.{extension}"
     whole = mine(FIVE_ROWS, rules=path).rules
     assert whole["antecedent"] == mine(FIVE_ROWS).rules["antecedent"]
@@ -140,3 +141,30 @@ def test_a_damaged_result_file_is_refused_by_its_line(tmp_path, monkeypatch, ext
     path.write_text("\n" + "\n".join(lines))
     with pytest.raises(InputError, match="line 202 "):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("r.txt", "a -> b (3, 0.5, leverage=0.1)\na -> c (3, 0.5, lift=12.345)"),
+        ("r.txt", "a (3)\na -> b (3, 0.5)"),
+        ("r.csv", 'items,count\n"[""a"",null]",2'),
+        ("r.jsonl", '{"items":["a"],"count":2,"support":0.5}\n{"items":["b"],"count":2}'),
+    ],
+)
+def test_a_line_unlike_the_first_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="line 2 "):
+        load(tmp_path / name)
+
+
+def test_a_result_file_as_a_spreadsheet_or_gzip_leaves_it(tmp_path):
+    expected = mine(FIVE_ROWS, rules=(path := tmp_path / "rules.csv")).rules
+    with open(tmp_path / "saved.csv", "w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=";", lineterminator="\r")
+        for row in csv.reader(path.read_text().splitlines()):
+            writer.writerow([*(cell.replace(".", ",") for cell in row), "Remark"])
+        writer.writerows([[""] * 9, [" "]])
+    assert load(tmp_path / "saved.csv") == expected
+    (tmp_path / "rules.csv.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert load(tmp_path / "rules.csv.gz") == expected

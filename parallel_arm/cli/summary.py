@@ -107,6 +107,9 @@ def _rules(outcome: Outcome, query: Query) -> str:
         return f"{text}. The most confident rule needs --confidence {percent(shown)}."
     if 0 < (pair := outcome.best_counts[1]) < stats["min_count"]:
         return f"{text}. No pair of items is frequent: try {_lower_support(pair, stats)}."
+    is_cut = query.max_length or query.top
+    if len(stats["by_length"]) == 1 and stats["min_count"] > 1 and not is_cut:
+        return f"{text}. No pair of items is frequent: lower the support."
     advice = ": lower the support" if stats["min_count"] > 1 else ""
     return f"{text}. No itemset can be split as asked{advice}."
 

@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from typing import Any, TypeVar
 
 import numpy as np
@@ -126,7 +127,8 @@ class Comm:
         report = error
         if error is not None and not isinstance(error, ArmError):
             report = RuntimeError(f"rank {world.rank} failed: {error!r}")
-        reports = world._transport.alltoall([_to_bytes(report)] * world.size)
+        reports = world._transport.room_for(outgoing := [_to_bytes(report)] * world.size)
+        world._transport.alltoall(outgoing, reports)
         errors = [(r, e) for r, e in enumerate(map(_from_bytes, reports)) if e]
         rank, first = min(errors, key=lambda pair: isinstance(pair[1], Restart))
         world._failure = failure = error if error and rank == world.rank else first
@@ -176,8 +178,12 @@ class Comm:
     def alltoall_arrays(self, outgoing: Sequence[Array]) -> list[Array]:
         """Send one flat array to each rank, and return the one from each. All share a dtype."""
         sent = sum(array.nbytes for rank, array in enumerate(outgoing) if rank != self.rank)
-        with self._collective(sent):
-            return self._transport.alltoall(outgoing) if self._transport else list(outgoing)
+        with self._collective(0):
+            incoming = self._transport.room_for(outgoing) if self._transport else list(outgoing)
+        with self._collective(sent):  # a second roll call, as a rank may have found no room
+            if self._transport:
+                self._transport.alltoall(outgoing, incoming)
+        return incoming
 
     def alltoall(self, outgoing: Sequence[T]) -> list[T]:
         """Send one value to each rank, and return the one from each."""
@@ -219,6 +225,10 @@ class Comm:
                 arrived = self.alltoall_arrays(outgoing)[rank]
                 if self.rank < receivers:
                     yield arrived
+
+    def in_step(self, own: Iterable[T], count: int, filler: T) -> Iterator[T]:
+        """Yield this rank's `count` values, then `filler` while any rank of the job has more."""
+        return islice(chain(own, repeat(filler)), max(self.everyone.allgather(count)))
 
     def ring(self, block: Array) -> Generator[Array, None, None]:
         """Yield every rank's flat array in turn, this rank's first.

@@ -68,17 +68,20 @@ class Transport:
     def bcast(self, values: np.ndarray) -> None:
         self.wait([self._mpi.Ibcast(chunk) for chunk in self._chunks(values)])
 
-    def alltoall(self, outgoing: Sequence[np.ndarray]) -> list[Any]:
+    def room_for(self, outgoing: Sequence[np.ndarray]) -> list[Any]:
+        """Tell each rank the size of its array, and return arrays for what the others will send."""
         own_sizes = np.array([array.size for array in outgoing], np.int64)
         sizes = np.empty_like(own_sizes)
         self.wait([self._mpi.Ialltoall(own_sizes, sizes)])
-        incoming, requests = list(outgoing), []
+        own = outgoing[self.rank]
+        return [own if r == self.rank else aligned(n, own.dtype) for r, n in enumerate(sizes)]
+
+    def alltoall(self, outgoing: Sequence[np.ndarray], incoming: list[np.ndarray]) -> None:
+        requests = []
         for step in range(1, self.size):
             source, target = (self.rank - step) % self.size, (self.rank + step) % self.size
-            incoming[source] = aligned(sizes[source], outgoing[0].dtype)
             requests += self.shift(outgoing[target], incoming[source], step)
         self.wait(requests)
-        return incoming
 
     def shift(self, leaving: np.ndarray, arriving: np.ndarray, step: int) -> list[Any]:
         """Start to send to the rank `step` ahead, and to receive from the one `step` behind."""

@@ -13,6 +13,11 @@ def world() -> Comm:
     expected = launched_ranks()
     if expected == 1:
         return Comm()
+    if embedded_mpi_is_used() and "PMIX_RANK" in os.environ and "PMI_RANK" not in os.environ:
+        raise InputError(
+            "the launcher and the library do not match: the embedded MPICH cannot start under "
+            "PMIx. Use the mpiexec beside Python or srun --mpi=pmi2, or set MPI4PY_LIBMPI."
+        )
     if all_ranks_are_local():
         _leave_out_networks()
     try:

@@ -9,8 +9,8 @@ llvmlite. In return a kernel keeps to three rules:
 - it allocates nothing. The caller brings the buffers, and a `Callback` empties a full one;
 - it uses no negative indices.
 
-A kernel writes `array[at] + 0` to widen an element to 64 bits. A variable then keeps one type, and
-a function that it is passed to is compiled only once.
+numba compiles a function anew for each width of integer, and for each constant. So kernels write
+`array[at] + 0` to widen an element to 64 bits, and `number * 0` for a zero that is no constant.
 """
 
 from parallel_arm.jit.kernels import F64, I32, I64, U8, Callback, helper, inline, kernel

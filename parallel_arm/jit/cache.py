@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from parallel_arm.jit.fingerprint import ROOT, fingerprint
+from parallel_arm.jit.fingerprint import ROOT, fingerprint, sources_hash
 from parallel_arm.jit.llvm import link
 from parallel_arm.log import log
 
@@ -81,7 +81,14 @@ def _machine_code(module: str) -> bytes:
 def _compile(module: str) -> bytes:
     import subprocess
 
-    command = [sys.executable, "-P", "-m", "parallel_arm.jit.compiler", module]
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "parallel_arm.jit.compiler",
+        module,
+        sources_hash(module),
+    ]
     search_path = os.pathsep.join([ROOT, *filter(None, sys.path)])
     environment = {**os.environ, "PYTHONPATH": search_path, "NUMBA_DISABLE_JIT": "0"}
     # Detached, the compiler is spared the signals that are meant for the run.

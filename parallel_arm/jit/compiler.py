@@ -13,6 +13,7 @@ from numba.cpython import slicing
 from numba.extending import intrinsic, register_jitable
 
 from parallel_arm.jit import kernels, lowering
+from parallel_arm.jit.fingerprint import sources_hash
 from parallel_arm.jit.llvm import cpu, target_machine
 
 # Without numba's runtime the code needs no symbol of numba's, so it loads on its own.
@@ -101,4 +102,7 @@ def _from_words(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> 
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(compile_module(sys.argv[1]))
+    module_name, expected = sys.argv[1:]
+    if sources_hash(module_name) != expected:
+        sys.exit("the package has changed on disk since it was imported. Restart Python.")
+    sys.stdout.buffer.write(compile_module(module_name))

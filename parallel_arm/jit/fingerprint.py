@@ -13,12 +13,18 @@ from parallel_arm.jit.llvm import cpu
 
 ROOT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 """The folder that holds the package."""
+_IRRELEVANT = ("CACHE_DIR", "DISABLE_JIT", "NUM_THREADS", "THREADING_LAYER")
 _IMPORT = re.compile(rb"\nfrom (parallel_arm[\w.]*) import (\([^)]*|.*)")
 
 
-@functools.cache
 def fingerprint(module: str) -> str:
-    hashes, names = [_settings()], [module, "parallel_arm.jit.compiler"]
+    return source_hash(f"{_settings()} {sources_hash(module)}".encode()).hex()
+
+
+@functools.cache
+def sources_hash(module: str) -> str:
+    """Hash the sources as they are at the first call, which is when the module is imported."""
+    hashes, names = [], [module, "parallel_arm.jit.compiler"]
     for name in names:
         own, imports = _source(name)
         hashes.append(own)
@@ -27,9 +33,9 @@ def fingerprint(module: str) -> str:
 
 
 @functools.cache
-def _settings() -> bytes:
-    settings = sorted((name, os.environ[name]) for name in os.environ if name.startswith("NUMBA_"))
-    return source_hash(repr((cpu(), settings)).encode())
+def _settings() -> str:
+    names = [n for n in os.environ if n.startswith("NUMBA_") and n[6:] not in _IRRELEVANT]
+    return repr((cpu(), [(name, os.environ[name]) for name in sorted(names)]))
 
 
 @functools.cache

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 import numpy as np
 
 from parallel_arm.jit import cache
+from parallel_arm.jit.fingerprint import sources_hash
 
 U8: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 I32: TypeAlias = np.ndarray[Any, np.dtype[np.int32]]
@@ -58,6 +59,7 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Run `function` as machine code. Arguments are positional."""
     KERNELS.setdefault(function.__module__, []).append(function)
     kinds = parameter_types(function)
+    sources_hash(function.__module__)
 
     @functools.cache
     def entry() -> Any:

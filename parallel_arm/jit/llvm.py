@@ -19,7 +19,7 @@ def cpu() -> tuple[str, str]:
 
 
 def target_machine(name: str = "", features: str = "") -> Any:
-    """Return a new code generator."""
+    """Return a new code generator for a CPU. The linker needs one too, but for no CPU."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     target = llvm.Target.from_triple(llvm.get_process_triple())

@@ -7,6 +7,7 @@ from typing import Any
 
 from parallel_arm.catalogue import Span
 from parallel_arm.errors import InputError
+from parallel_arm.log import log
 from parallel_arm.options import Options, Outputs
 from parallel_arm.phases import sinks
 from parallel_arm.phases.first_pass import Size
@@ -22,6 +23,9 @@ from parallel_arm.ttree.itemsets import Itemsets
 from parallel_arm.version import __version__
 from parallel_arm.writers.output_file import OutputFile
 
+_NOT_WRITTEN = (".xlsx", ".xls", ".json", ".tsv", ".gz", ".zst")
+"""Extensions that promise a format which results do not have."""
+
 
 class Delivery(contextlib.ExitStack):
     """Every method is collective. Files that are not finished vanish when the context ends."""
@@ -36,6 +40,8 @@ class Delivery(contextlib.ExitStack):
         outputs = self._options.outputs
         _check_outputs(outputs, inputs)
         for name, path in outputs._asdict().items():
+            if path and name != "stats" and path.lower().endswith(_NOT_WRITTEN):
+                log.warning("%s will be plain text. Other formats: .csv, .jsonl, .parquet", path)
             if path:
                 self._files[name] = OutputFile(self._site, path)
                 self.callback(self._files[name].close)

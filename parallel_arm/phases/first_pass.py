@@ -14,7 +14,8 @@ from parallel_arm.options import ITEM_OPTIONS, Query, flag
 from parallel_arm.thresholds import MOST_TRANSACTIONS
 from parallel_arm.transactions import Transactions
 from parallel_arm.ttree.entries import MOST_ITEMS
-from parallel_arm.ttree.recode import ALL_ROWS, DROPPED, RowFilter, count_items
+from parallel_arm.ttree.recode import DROPPED
+from parallel_arm.ttree.row_filter import ALL_ROWS, RowFilter, count_items
 
 _SUGGESTED_FROM = 50_000
 

@@ -1,6 +1,9 @@
 """Look at the labels that were read, for signs that the user meant something else."""
 
 import re
+from collections.abc import Callable
+from functools import partial
+from unicodedata import normalize
 
 import numpy as np
 
@@ -28,19 +31,28 @@ def check_split(comm: Comm, transactions: Transactions) -> None:
         )
 
 
-def case_note(labels: Spans) -> list[str]:
-    """Return a note on the first few such labels, if the most frequent ones include any."""
+def label_notes(labels: Spans) -> list[str]:
+    """Point out labels, among the most frequent, that a reader would take for the same."""
     if not (labels.text >= ord("A")).any():
         return []
-    names = labels.take(np.s_[:_LABELS_COMPARED]).strings()
-    folded = list(map(str.casefold, names))
-    first = dict(zip(reversed(folded), reversed(names), strict=True))
+    names, notes = labels.take(np.s_[:_LABELS_COMPARED]).strings(), []
+    if pairs := _alike(names, str.casefold):
+        notes.append(
+            f"{len(pairs):,} label(s) differ from another only in case, such as {pairs[0][0]!r} "
+            f"and {pairs[0][1]!r}. They are separate items; --fold-case merges them."
+        )
+    if (labels.text >= 0x80).any() and (pairs := _alike(names, partial(normalize, "NFKC"))):
+        notes.append(
+            f"{len(pairs):,} label(s) look like another but have other characters, such as "
+            f"{pairs[0][0]!a} and {pairs[0][1]!a}. They are separate items."
+        )
+    return notes
+
+
+def _alike(names: list[str], fold: Callable[[str], str]) -> list[tuple[str, str]]:
+    """Pair each name with an earlier one that folds to the same."""
+    keys = list(map(fold, names))
+    first = dict(zip(reversed(keys), reversed(names), strict=True))
     if len(first) == len(names):
         return []
-    pairs = [
-        (first[key], name) for key, name in zip(folded, names, strict=True) if first[key] != name
-    ]
-    return [
-        f"{len(pairs):,} label(s) differ from another only in case, such as {pairs[0][0]!r} and "
-        f"{pairs[0][1]!r}. They are separate items; --fold-case merges them."
-    ]
+    return [(first[key], name) for key, name in zip(keys, names, strict=True) if first[key] != name]

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from parallel_arm.arrays import offsets_of, ranges_of
 from parallel_arm.errors import InputError
 
 _BLOCK_ITEMS = 1 << 17
-FAILURES = (pa.ArrowException, TypeError, OverflowError)
+FAILURES = (pa.ArrowException, TypeError, OverflowError, UnicodeError)
 
 
 def from_lists(lists: Any) -> pa.Table:
@@ -21,9 +22,8 @@ def from_lists(lists: Any) -> pa.Table:
 
 def from_baskets(baskets: list[Any]) -> pa.Table:
     kinds = set(map(type, baskets))
-    if any(kind.__name__ in ("NoneType", "float", "NAType") for kind in kinds):
-        missing = [not isinstance(b, Iterable) and label_of(b) is None for b in baskets]
-        baskets = [[None] if gap else basket for basket, gap in zip(baskets, missing, strict=True)]
+    if not all(issubclass(kind, Iterable) for kind in kinds):
+        baskets = [b if isinstance(b, Iterable) or not _is_missing(b) else [None] for b in baskets]
         kinds = set(map(type, baskets))
     for kind in kinds:
         if issubclass(kind, str | bytes | os.PathLike | Mapping) or not issubclass(kind, Iterable):
@@ -48,10 +48,17 @@ def from_baskets(baskets: list[Any]) -> pa.Table:
             return from_lists(lists.cast(pa.list_(pa.string())) if not baskets else lists)
     except FAILURES:
         pass
-    labels = [label_of(item) for basket in baskets for item in basket]
-    return from_lists(
-        pa.LargeListArray.from_arrays(offsets_of(sizes), pa.array(labels, pa.large_string()))
-    )
+    labels = label_array(chain.from_iterable(baskets))
+    return from_lists(pa.LargeListArray.from_arrays(offsets_of(sizes), labels))
+
+
+def label_array(items: Iterable[Any]) -> pa.Array:
+    """Spell items of any types, one at a time."""
+    try:
+        return pa.array(list(map(_label, items)), pa.large_string())
+    except UnicodeError as error:
+        item = getattr(error, "object", "")
+        raise InputError(f"the item {item!r:.60} is not UTF-8 text. Decode it first.") from None
 
 
 def _strings(baskets: list[Any], sizes: np.ndarray) -> pa.Array:
@@ -72,13 +79,17 @@ def _changes_labels(kind: pa.DataType) -> bool:
     return not (pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_null(kind))
 
 
-def label_of(item: Any) -> str | None:
+def _is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value
+
+
+def _label(item: Any) -> str | None:
     if isinstance(item, list | set | dict | np.ndarray):
         raise InputError(
             f"an item must be a label, but one is the {type(item).__name__} {item!r:.60}."
         )
-    if item is None or type(item).__name__ in ("NAType", "NaTType") or item != item:
+    if _is_missing(item):
         return None
-    if isinstance(item, float) and item.is_integer():
+    if isinstance(item, float | np.floating) and item.is_integer():
         return str(int(item))
     return item.decode() if isinstance(item, bytes) else str(item)

@@ -14,7 +14,7 @@ from parallel_arm.readers.layouts.table import Table
 from parallel_arm.readers.records import Plan, Records, Rename
 from parallel_arm.readers.sources import Share, Source, check_unchanged, share_out
 from parallel_arm.site import Site
-from parallel_arm.transactions import Transactions
+from parallel_arm.transactions import Rows, Transactions
 
 Layout = Baskets | LongForm
 
@@ -133,7 +133,7 @@ def _finish(site: Site, layout: Layout, reading: Reading, rename: Rename | None)
     if isinstance(layout, LongForm):
         layout.group()
     elif reading.keep_empty:
-        transactions.add_empty(transactions.blank_rows)
+        transactions.add(Rows.empty(transactions.blank_rows))
         transactions.blank_rows = 0
     steps = [rename] if rename else []
     if isinstance(layout, Table) and reading.bins:

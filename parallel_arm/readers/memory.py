@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from parallel_arm.errors import InputError
 from parallel_arm.options import Reading
-from parallel_arm.readers.lists import FAILURES, from_baskets, from_lists, label_of
+from parallel_arm.readers.lists import FAILURES, from_baskets, from_lists, label_array
 
 
 def as_table(data: Any, reading: Reading) -> pa.Table:
@@ -83,7 +83,7 @@ def _column(values: Any) -> Any:
     cells = list(values)
     if any(isinstance(cell, Iterable) and not isinstance(cell, str | bytes) for cell in cells):
         return from_baskets(cells).column(0)
-    return pa.array(map(label_of, cells), pa.large_string())
+    return label_array(cells)
 
 
 def _from_matrix(matrix: np.ndarray, reading: Reading) -> pa.Table:

@@ -1,12 +1,12 @@
 """Parse the text, CSV and JSONL that `writers` spell: a block of lines, and a column, at a time."""
 
-import codecs
+import contextlib
 import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable
-from functools import partial
-from typing import IO
+from functools import partial, reduce
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,50 +14,54 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
+from parallel_arm.options import MEASURES
 from parallel_arm.rules.batch import COUNT_FIELDS
 
 LISTS = ("items", "antecedent", "consequent")
 LABELS = pa.list_(pa.string())
 FAILURES = (pa.ArrowException, ValueError, KeyError)
 
-_BLOCK_BYTES = 2 << 20
+_BLOCK_SIZE = 2 << 20
+_ARROWS_ROW = re.compile(r"\.? in row \d+|Row #\d+: ")
+_UNBOUNDED = ("conviction", "odds_ratio")
 _DISGUISES = {1: " ", 2: "\\\\", 3: '\\"'}
 
 _Parser = Callable[[bytes], pa.Table]
 
 
-def parse(file: IO[bytes], format: str) -> pa.Table | None:
+def parse(file: IO[str], format: str) -> pa.Table | None:
     """Return a file's table, or None if it is blank. Raise one of the `FAILURES` if it is bad."""
-    first, number = file.readline().removeprefix(codecs.BOM_UTF8), 1
+    first, number = file.readline(), 1
     while first.isspace():
         first, number = file.readline(), number + 1
     if not first:
         return None
-    parser = {"csv": _csv_parser, "jsonl": _jsonl_parser}.get(format, _text_parser)(first.decode())
+    parser = {"csv": _csv_parser, "jsonl": _jsonl_parser}.get(format, _text_parser)(first)
     tables = [parser(b"")] if format == "csv" else []
-    block = b"\n" if format == "csv" else first
-    while block := block + file.read(_BLOCK_BYTES) + file.readline():
-        try:
-            tables += [] if block.isspace() else [parser(block)]
-        except FAILURES:
-            raise ValueError(f"line {number + _first_bad(block, parser)} is not a result") from None
-        block, number = b"", number + block.count(b"\n")
+    block = "\n" if format == "csv" else first
+    while block := block + file.read(_BLOCK_SIZE) + file.readline():
+        if not block.isspace():
+            tables.append(_parse_block(parser, block.encode(), number))
+        block, number = "", number + block.count("\n")
     return pa.concat_tables(tables)
 
 
-def _first_bad(block: bytes, parser: _Parser) -> int:
-    """Return the index of the first line that a parser fails on."""
+def _parse_block(parser: _Parser, block: bytes, number: int) -> pa.Table:
+    """Parse lines that begin with some number. Name the first that the parser fails on."""
+    with contextlib.suppress(*FAILURES):
+        return parser(block)
     lines = block.split(b"\n")
 
-    def fails(last: int) -> bool:
+    def fault(last: int) -> str:
         try:
             if part := b"\n".join(lines[: last + 1]).strip():
                 parser(part)
-        except FAILURES:
-            return True
-        return False
+        except FAILURES as error:
+            return _ARROWS_ROW.sub("", str(error))
+        return ""
 
-    return bisect_left(range(len(lines)), True, key=fails)
+    bad = bisect_left(range(len(lines)), True, key=lambda last: bool(fault(last)))
+    raise ValueError(f"line {number + bad} is not a result ({fault(bad)[:150]})")
 
 
 def _schema(names: list[str]) -> pa.Schema:
@@ -79,38 +83,57 @@ def _parse_jsonl(schema: pa.Schema, data: bytes | pa.Buffer) -> pa.Table:
         pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
     )
     for at, field in enumerate(schema):
-        if field.type == pa.float64():  # JSON has no infinity
+        if field.name in _UNBOUNDED:  # JSON has no infinity
             table = table.set_column(at, field, table[at].fill_null(float("inf")))
+    return _whole(table)
+
+
+def _whole(table: pa.Table) -> pa.Table:
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if column.null_count or (column.type == LABELS and pc.list_flatten(column).null_count):
+            raise ValueError(f"{name} lacks a value")
     return table
 
 
 def _csv_parser(header: str) -> _Parser:
     separator = max(",;\t", key=header.count)
     names = [name.strip().strip('"').lower() for name in header.split(separator)]
-    return partial(_parse_csv, _schema(names), separator)
+    if "count" not in names:
+        raise ValueError("its first line is no header with the field 'count'")
+    return partial(_parse_csv, names, separator)
 
 
-def _parse_csv(schema: pa.Schema, separator: str, data: bytes) -> pa.Table:
+def _parse_csv(names: list[str], separator: str, data: bytes) -> pa.Table:
+    """A spreadsheet may have added columns and empty rows, and decimal commas."""
+    schema = _schema([name for name in names if name in (*LISTS, *COUNT_FIELDS, *MEASURES)])
     if not data:
         return schema.empty_table()
-    kinds = {field.name: pa.string() if field.type == LABELS else field.type for field in schema}
+
+    def on_odd_row(row: Any) -> str:
+        return "error" if row.text.strip() else "skip"
+
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=len(data) + 1, column_names=schema.names
+        pyarrow.csv.ReadOptions(block_size=len(data) + 1, column_names=names),
+        pyarrow.csv.ParseOptions(delimiter=separator, invalid_row_handler=on_odd_row),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), include_columns=schema.names
         ),
-        pyarrow.csv.ParseOptions(delimiter=separator),
-        pyarrow.csv.ConvertOptions(column_types=kinds),
     )
-    for at, field in enumerate(schema):
-        if field.type == LABELS:
-            cells = table[at].combine_chunks()
-            lines = pc.binary_join_element_wise(f'{{"{field.name}":', cells, "}\n", "")
-            text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0]
-            table = table.set_column(
-                at, field, _parse_jsonl(pa.schema([field]), text.as_buffer())[0]
-            )
-    return table
+    table = table.filter(reduce(pc.or_, (pc.not_equal(column, "") for column in table.columns)))
+    columns = [_from_cells(table[field.name].combine_chunks(), field) for field in schema]
+    return _whole(pa.table(columns, schema=schema))
+
+
+def _from_cells(cells: pa.Array, field: pa.Field) -> Any:
+    if not len(cells):
+        return pa.array([], field.type)
+    if field.type != LABELS:
+        numbers = pc.replace_substring(cells, ",", ".") if field.type == pa.float64() else cells
+        return numbers.cast(field.type)
+    lines = pc.binary_join_element_wise(f'{{"{field.name}":', cells, "}\n", "")
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0]
+    return _parse_jsonl(pa.schema([field]), text.as_buffer())[0]
 
 
 def _text_parser(first_line: str) -> _Parser:
@@ -133,12 +156,16 @@ def _parse_text(numeric: pa.Schema, data: bytes) -> pa.Table:
     if len(numeric) > 1:
         both = pc.split_pattern(sides["items"], " -> ", max_splits=1)
         sides = {name: pc.list_element(both, at) for at, name in enumerate(LISTS[1:])}
-    columns = {name: _labels(pc.split_pattern(side, " ")) for name, side in sides.items()}
+    columns = {name: _labels(pc.ascii_split_whitespace(side)) for name, side in sides.items()}
 
     numbers = pc.split_pattern(pc.ascii_rtrim(pc.list_element(halves, 1), ")"), ", ")
+    if pc.max(pc.list_value_length(numbers)).as_py() > len(numeric):
+        raise ValueError("a line has more numbers than the first")
     for at, field in enumerate(numeric):
         cells = pc.list_element(numbers, at)
         if at > 1:
+            if not pc.all(pc.starts_with(cells, f"{field.name}=")).as_py():
+                raise ValueError("a line has other measures than the first")
             cells = pc.utf8_slice_codeunits(cells, len(field.name) + 1)
         columns[field.name] = cells.cast(field.type)
     return pa.table(columns)
@@ -157,6 +184,8 @@ def _disguised(data: bytes) -> bytes:
 def _labels(tokens: pa.Array) -> pa.Array:
     """Undo the disguise and the quoting of each distinct token."""
     coded = tokens.flatten().dictionary_encode()
-    plain = (token.translate(_DISGUISES) for token in coded.dictionary.to_pylist())
+    plain = [token.translate(_DISGUISES) for token in coded.dictionary.to_pylist()]
+    if not all(plain):
+        raise ValueError("a label is empty")
     labels = pa.array([json.loads(t) if t.startswith('"') else t for t in plain], pa.string())
     return pa.ListArray.from_arrays(tokens.offsets, labels.take(coded.indices))

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.options import Options
-from parallel_arm.results.rule_tables import best_first
+from parallel_arm.results.rule_tables import best_first, counts_of
+from parallel_arm.rules.measures import MEASURES
 from parallel_arm.thresholds import parse_count
 
 
@@ -36,6 +37,8 @@ def recommend(
     applies[outside(rules["antecedent"])[1]] = False
     rules = rules.filter(applies)
     rules = rules.take(best_first(rules, transactions, measure, None))
+    if measure not in rules.column_names:
+        rules = rules.append_column(measure, [MEASURES[measure](counts_of(rules, transactions))])
     items, rows = outside(rules["consequent"])
     first = pc.index_in(pc.unique(items), items.combine_chunks()).to_numpy()[:limit]
     return rules.take(rows[first]).add_column(0, "item", items.take(first))

@@ -1,5 +1,6 @@
 """Read result files back, in any of their formats."""
 
+import io
 import json
 import os
 from typing import Any, NamedTuple
@@ -44,11 +45,11 @@ def read_saved(path: str, kind: str | None = None) -> Saved:
         if source.kind == "parquet":
             table, stats = _read_parquet(path)
         else:
-            with reading(path), source.open() as file:
-                table = parse(file, format_of(path))
+            with reading(path), io.TextIOWrapper(source.open(), "utf-8-sig") as file:
+                table = parse(file, format_of(f"result{source.extension}"))
             table = _empty(kind) if table is None else table
         names = set(table.column_names)
-        found = "rules" if {"antecedent", "consequent"} <= names else "itemsets"
+        found = "rules" if {"antecedent", "consequent"} & names else "itemsets"
         for name in (*(LISTS[1:] if found == "rules" else LISTS[:1]), "count"):
             if name not in names or table[name].null_count:
                 raise ValueError(f"it lacks the field {name!r}")

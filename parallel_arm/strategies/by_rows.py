@@ -1,27 +1,27 @@
 """Candidate Distribution from pass 2, for sparse data: the ranks exchange rows, and no matrices."""
 
-import numpy as np
+from functools import partial
 
-from parallel_arm.arrays import marks_of, offsets_of, ranges_of
+from parallel_arm.arrays import marks_of, ranges_of
 from parallel_arm.errors import LimitError
 from parallel_arm.forest import Unit
-from parallel_arm.jit import I64, U8
+from parallel_arm.jit import I64
 from parallel_arm.strategies.dealing import TASKS_A_RANK, deal
 from parallel_arm.strategies.job import Job
 from parallel_arm.strategies.second_pass import is_sparse
 from parallel_arm.strategies.tasks import branch_runs
 from parallel_arm.transactions import Rows, RowStore
-from parallel_arm.ttree.from_rows import RowMiner, cost_by_bits, cost_by_rows
+from parallel_arm.ttree.costs import tree_suits_rows
+from parallel_arm.ttree.from_rows import RowMiner
 from parallel_arm.ttree.occurrences import Inverter
-from parallel_arm.ttree.recode import trim
+from parallel_arm.ttree.trimming import trim
 
 Run = tuple[int, int]
 
 _LEAST_WORK = 2e4
-_BYTES_AN_ITEM, _SHARE = 16, 0.25
+_BYTES_AN_ITEM, _SHARE = 32, 0.5
+"""An item takes 12 bytes with its span, and up to 20 in the miner's copy of its branch."""
 _MOST_ITEMS = 1 << 30
-_MATRIX_OVERHEAD = 3
-"""Matrices must also be built and moved, and real items have more partners than chance gives."""
 
 
 def reason_for_rows(job: Job) -> str | None:
@@ -30,7 +30,7 @@ def reason_for_rows(job: Job) -> str | None:
         return None
     if is_sparse(job):
         reason = f"most pairs of the {job.branches:,} frequent items never occur"
-    elif _rows_count_faster(job):
+    elif tree_suits_rows(job.top.counts, job.transactions, job.pairs_in_rows, job.shape):
         reason = "many pairs are frequent, but each is in few transactions"
     else:
         return None
@@ -48,32 +48,20 @@ def mine(job: Job) -> None:
         raise LimitError("a branch has too many rows for --redistribute-at 2. Leave that out.")
     runs = _deal_rows(job, items + 1)
 
-    miner, done = RowMiner(job.shape, job.top, largest), 0
+    check_size = partial(job.site.budget.require, purpose="the copies of a branch's rows")
+    miner, done = RowMiner(job.shape, job.top, largest, check_size), 0
+    all_fit = job.rows.items <= _room(job)
     loads = [int(items[first:last].sum()) for first, last in runs]
-    rounds = ranges_of(loads, _room(job)) if job.rows.items > _room(job) else [(0, len(runs))]
-    for start, end in rounds:
-        wanted = marks_of(runs[start:end], job.branches)
-        found = Inverter(wanted, job.shape.guarded)(_rows_of(job, wanted, len(rounds) == 1))
+    for start, end in [(0, len(runs))] if all_fit else ranges_of(loads, _room(job)):
+        wanted, whole = marks_of(runs[start:end], job.branches), job.shape.guarded
+        trimmed = (trim(rows, wanted, whole) for rows in job.rows)
+        found = Inverter(wanted, whole)(job.rows.take_all() if all_fit else Rows.join([*trimmed]))
         for first, last in runs[start:end]:
             with job.forest.writing(Unit(first, last)) as write:
                 miner.mine(found, first, last, write)
             done += 1
             job.site.meter.tick("mining", done / len(runs))
-    job.count_alone(miner.candidates)
-
-
-def _rows_count_faster(job: Job) -> bool:
-    """Compare the costs of pass 3, as they would be if the items were independent."""
-    counts, rows = job.top.counts.astype(float), job.transactions
-    partners = np.searchsorted(-counts, -job.shape.min_count * rows / counts, "right")
-    opened = np.minimum(partners, np.arange(counts.size))
-    members = partners if job.shape.guarded else opened
-    lengths = offsets_of(counts / rows, float)
-    share = 1 if job.shape.guarded else 0.5
-    pairs = counts * lengths[opened] * lengths[members] * share
-    by_rows = cost_by_rows(counts * lengths[members], pairs).sum() + 4 * job.pairs_in_rows
-    by_bits = (cost_by_bits(opened * members * share, counts) + members * counts / 8).sum()
-    return bool(by_rows < _MATRIX_OVERHEAD * by_bits)
+    job.note_candidates(miner.candidates)
 
 
 def _room(job: Job) -> int:
@@ -90,18 +78,9 @@ def _deal_rows(job: Job, work: I64) -> list[Run]:
     hands = [[runs[task] for task in hand] for hand in dealt]
     if comm.size > 1:
         wanted = [marks_of(hand, job.branches) for hand in hands]
-        rounds = max(comm.allgather(len(job.rows.blocks)))
-        blocks, job.rows = job.rows.drain(), RowStore(job.site.shelf)
-        for _ in range(rounds):
-            rows = next(blocks, Rows.join([]))
+        own, job.rows = job.rows, RowStore(job.site.shelf)
+        for rows in comm.in_step(own.drain(), len(own.blocks), Rows.empty()):
             outgoing = [trim(rows, marks, job.shape.guarded).pack() for marks in wanted]
             for packed in comm.alltoall_arrays(outgoing):
                 job.rows.append(Rows.unpack(packed), job.branches)
     return hands[comm.rank]
-
-
-def _rows_of(job: Job, wanted: U8, all_at_once: bool) -> Rows:
-    if not all_at_once:
-        return Rows.join([trim(rows, wanted, job.shape.guarded) for rows in job.rows])
-    blocks, job.rows.blocks = job.rows.blocks, []
-    return job.rows.join(blocks)

@@ -1,17 +1,16 @@
 """Candidate Distribution: from pass j on, each rank mines its own subtrees, alone.
 
 Until then it is Count Distribution. At pass j the subtrees are dealt out by estimated work, and
-each rank receives what its own need: trimmed rows if j is 2, bit matrices after that.
+each rank receives what its own need: bit matrices or, if j is 2, rows (`by_rows`).
+
+In the paper, ranks then go on sending each other their frequent sets, for the subset test. Here
+that test saves less than it costs, so only `--textbook` makes the exchange (`in_step`).
 """
 
-import numpy as np
-
-from parallel_arm.arrays import even_ranges
 from parallel_arm.jit import F64
-from parallel_arm.strategies import by_rows, count, dealing
+from parallel_arm.strategies import by_rows, count, dealing, in_step
 from parallel_arm.strategies.job import Job
 from parallel_arm.strategies.tasks import (
-    Planner,
     Task,
     largest_matrices,
     matrix_load,
@@ -43,10 +42,9 @@ def mine_from_matrices(job: Job, frontier: Frontier, projection: Projection) -> 
     job.record["redistribute_at"] = j
     job.site.meter.switch(j)
     if job.textbook:
-        _mine_in_step(job, frontier, projection)
-    else:
-        tasks, projection = dealing.deal_subtrees(job, frontier, projection)
-        _mine_alone(job, tasks, frontier, projection)
+        return in_step.mine(job, frontier, projection)
+    tasks, projection = dealing.deal_subtrees(job, frontier, projection)
+    return _mine_alone(job, tasks, frontier, projection)
 
 
 def _goes_on_counting(job: Job, frontier: Frontier, j: int) -> bool:
@@ -86,20 +84,4 @@ def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Pro
             if not own.nodes:
                 write(own.entries)
         job.site.meter.tick("mining", (number + 1) / len(tasks))
-    job.count_alone(miner.candidates)
-
-
-def _mine_in_step(job: Job, frontier: Frontier, projection: Projection) -> None:
-    """The full subset test needs the other ranks' frequent sets, so exchange them each pass."""
-    planner = Planner(job, frontier)
-    shares = job.comm.from_root(lambda: even_ranges(planner.branch_work, job.comm.size))
-    first, last = shares[job.comm.rank]
-    matrices = dealing.redistribute(job, projection, [[s] for s in shares]).matrices(first, last)
-    while frontier.nodes:
-        level = job.level(frontier, projection.members)
-        share = level.cut(*np.searchsorted(frontier.branches(), [first, last]).tolist())
-        survivors = job.keep_frequent(share, job.count(share, [matrices]))
-        frontier = Frontier.join(job.comm.allgather(survivors))
-    if job.comm.is_root and job.pending.any():
-        with job.forest.writing(planner.whole(0, job.branches).unit) as write:
-            write(frontier.entries)
+    job.note_candidates(miner.candidates)

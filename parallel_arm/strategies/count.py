@@ -1,6 +1,7 @@
 """Count Distribution: every rank counts all candidates in its own transactions.
 
-Only counts travel. After each pass they are summed, and rank 0 prunes the level.
+Only counts travel. After each pass they are summed. Rank 0, which is in charge, prunes the level
+and sends its verdict, and from that every rank grows the same next level.
 """
 
 import numpy as np
@@ -20,6 +21,7 @@ def mine(job: Job) -> None:
 
 
 def first_levels(job: Job) -> tuple[Frontier, Projection]:
+    """Take pass 2 with no rows in motion: each rank is a ring of its own."""
     return job.plant(frequent_pairs(job, ring=Comm(), across=job.comm))
 
 

@@ -113,7 +113,7 @@ class Job:
             self.updates += int(counts.sum())
         return counts
 
-    def count_alone(self, candidates: I64) -> None:
+    def note_candidates(self, candidates: I64) -> None:
         """Note the candidates of each size that this rank counted without the others."""
         for level in np.flatnonzero(candidates).tolist():
             self.site.meter.hold(level, candidates[level])

@@ -113,10 +113,9 @@ def _share(weights: I64, low: int, high: int, ring: Comm) -> tuple[int, int]:
 
 def _rotating(ring: Comm, own: Iterable[Rows], size: int) -> Generator[Rows, None, None]:
     """Pass the blocks of every rank in the ring by this one, a block from each at a time."""
-    blocks = iter(own)
     if ring.size == 1:
-        yield from blocks
+        yield from own
         return
-    for _ in range(max(ring.everyone.allgather(size))):
-        with closing(ring.ring(next(blocks, Rows.join([])).pack())) as passing:
+    for rows in ring.in_step(own, size, Rows.empty()):
+        with closing(ring.ring(rows.pack())) as passing:
             yield from map(Rows.unpack, passing)

@@ -41,8 +41,8 @@ def branch_runs(weights: F64, pending: np.ndarray) -> list[tuple[int, int]]:
 class Planner:
     """Cuts a frontier into tasks."""
 
-    def __init__(self, job: Job, frontier: Frontier, work: F64 | None = None) -> None:
-        self.work = estimate_work(frontier, job.top.counts, job.shape) if work is None else work
+    def __init__(self, job: Job, frontier: Frontier) -> None:
+        self.work = estimate_work(frontier, job.top.counts, job.shape)
         self._frontier, self._pending = frontier, job.pending
         self._branches = frontier.branches()
         self.branch_work = np.bincount(self._branches, self.work, job.branches)

@@ -48,8 +48,9 @@ class Stack(NamedTuple):
     frames: I64
     groups: I32
     arena: I64
-    """The groups' masks, and up to `squeeze_words` of their squeezed rows."""
+    """Each group's mask in turn. A squeezed group adds a narrower, full mask and then its rows."""
     squeeze_words: int
+    """How far into the arena rows may be squeezed."""
     counts: I32
     survivors: Survivors
     candidates: I64
@@ -123,28 +124,29 @@ def _find_survivors(
     survives with its old count as a bound, if any set below the member could be that rare.
     """
     groups, counts, (positions, supports) = stack.groups, stack.counts, stack.survivors
-    width, wanted = candidates_of(groups, group, own, shape), own
+    width, counted = candidates_of(groups, group, own, shape), own
     for other in range(own):
         positions[other], counts[other] = other, 0
-    count = rarest = groups[member(group, own) + SUPPORT] + 0
+    count = lowest = groups[member(group, own) + SUPPORT] + 0
     # Any frequent guard shows a set not maximal, and one vector is as quickly counted as carried.
     needed = 0 if shape.maximal or view.width <= LANES else count
     for other in range(own + 1, width):
         bound = groups[member(group, other) + SUPPORT]
-        positions[wanted], counts[other] = other, bound if bound < needed else 0
-        wanted += bound >= needed
-    count_members(view, stack.arena, mask, groups, group, positions, wanted, counts, own * 0)
+        positions[counted], counts[other] = other, bound if bound < needed else 0
+        counted += bound >= needed
+    count_members(view, stack.arena, mask, groups, group, positions, counted, counts, own * 0)
 
+    # A set below the member lacks at most the transactions that each of its items lacks.
     found = 0
     for other in range(own):
         frequent = counts[other] >= shape.min_count
         positions[found], supports[found] = other, counts[other]
-        found, rarest = found + frequent, rarest - frequent * (count - counts[other])
-    least = shape.min_count if shape.maximal else max(rarest, shape.min_count)
+        found, lowest = found + frequent, lowest - frequent * (count - counts[other])
+    least = shape.min_count if shape.maximal else max(lowest, shape.min_count)
     for other in range(own + 1, width):
         positions[found], supports[found] = other, counts[other]
         found += counts[other] >= least
-    return found, wanted
+    return found, counted
 
 
 @kernel
@@ -176,7 +178,7 @@ def _finish(
         view = View(matrices.words, matrices.starts[branch], stride, stride)
         for word in range(stride):
             stack.arena[word] = -1
-        top = node * 0  # a plain 0 would compile `narrow` a second time
+        top = node * 0
         for step in range(groups[DEPTH] - 1):
             narrow(view, frontier.groups[path + step], stack.arena, top, top)
         size = descend(view, top, shape, stack, size, flush)
@@ -221,7 +223,7 @@ def descend(whole: View, group: int, shape: Shape, stack: Stack, size: int, flus
             continue
 
         top = mask + stride
-        top += groups[group + SIZE] * stride if top == start else 0
+        top += groups[group + SIZE] * stride if top == start else 0  # past squeezed rows
         narrow(view, groups[member(group, own) + ROW], arena, mask, top)
         found, counted = _find_survivors(view, top, group, own, shape, stack)
         candidates[groups[group + DEPTH] + 2] += counted

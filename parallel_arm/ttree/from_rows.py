@@ -7,7 +7,7 @@ finishes.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from parallel_arm.errors import LimitError
 from parallel_arm.jit import I32, I64, U8, Callback, inline, kernel
 from parallel_arm.jit.machine import LANES, call, store, zeros
 from parallel_arm.transactions import Rows
+from parallel_arm.ttree.costs import group_suits_bits
 from parallel_arm.ttree.counting import View
 from parallel_arm.ttree.depth_first import DepthFirst, Stack, descend, make_room
 from parallel_arm.ttree.entries import DEEPEST, TOO_DEEP
@@ -65,28 +66,20 @@ class _Desk(NamedTuple):
     active: I64
 
 
-@inline
-def cost_by_rows(items: Any, pairs: Any) -> Any:
-    """Estimate the CPU cycles to count a group's candidates in rows of so many items and pairs."""
-    return 12 * items + 2 * pairs
-
-
-@inline
-def cost_by_bits(candidates: Any, columns: Any) -> Any:
-    """Estimate the same for a bit matrix."""
-    return candidates * (8 + columns // 512)
-
-
 def _matrix_words(most_items: int) -> int:
     """Return the room for a matrix. One with more words than its rows have items is sparse."""
     return max(most_items, 1 << 17)
 
 
 class RowMiner(DepthFirst):
-    """Mines branches whose spans hold up to `most_items` items in all."""
+    """Mines branches whose spans hold up to `most_items` items each."""
 
-    def __init__(self, shape: Shape, top: Top, most_items: int) -> None:
+    def __init__(
+        self, shape: Shape, top: Top, most_items: int, check_size: Callable[[int], None]
+    ) -> None:
+        """`check_size` hears the bytes of the desk, before it grows."""
         super().__init__(shape)
+        self._check_size = check_size
         width, rows = top.counts.size, int(top.counts.max(initial=0))
         members = min(width, most_items // shape.min_count)
         words = _matrix_words(most_items)
@@ -120,6 +113,7 @@ class RowMiner(DepthFirst):
             if frame == _TOO_DEEP:
                 raise LimitError(TOO_DEEP)
             used, room = desk.frames[frame + _END], 2 * desk.numbers.size
+            self._check_size(2 * (desk.numbers.nbytes + desk.spans.nbytes) + desk.matrix.nbytes)
             self._desk = desk._replace(
                 numbers=np.empty(room, np.int32), spans=np.empty(room, np.int64)
             )
@@ -129,7 +123,7 @@ class RowMiner(DepthFirst):
 
 @kernel
 def _mine(
-    top: Occurrences, shape: Shape, stack: Stack, desk: _Desk, frame: int, flush: Callback
+    branches: Occurrences, shape: Shape, stack: Stack, desk: _Desk, frame: int, flush: Callback
 ) -> int:
     """Go on from a frame. If the desk runs out of room, return the frame to go on from."""
     groups, frames, size = stack.groups, desk.frames, frame * 0
@@ -145,43 +139,45 @@ def _mine(
             break
         frames[frame + _NEXT], size = own + 1, make_room(stack, size, flush)
 
-        found = _occurrences(desk, start, end, groups[group + SIZE] + 0) if frame else top
-        width = candidates_of(groups, group, own, shape)
+        # Count the member's candidates, and settle it.
+        found = _occurrences(desk, start, end, groups[group + SIZE] + 0) if frame else branches
+        width, survivors = candidates_of(groups, group, own, shape), stack.survivors
         stack.candidates[groups[group + DEPTH] + 2] += width - shape.guarded
-        frequent = frequent_partners(
-            found, own, width, shape.min_count, desk.counters, stack.survivors
-        )
+        frequent = frequent_partners(found, own, width, shape.min_count, desk.counters, survivors)
         child = member(group, groups[group + SIZE])
-        size = sift(
-            groups, group, own, stack.survivors, frequent, shape, groups, child, stack.out, size
-        )
-        first, tail = groups[child + FIRST_OPEN] + 0, groups[child + TAIL] + 0
-        if first == tail:
+        size = sift(groups, group, own, survivors, frequent, shape, groups, child, stack.out, size)
+        if groups[child + FIRST_OPEN] == groups[child + TAIL]:
             continue
 
-        members = groups[child + SIZE] + 0
+        # Its subtree is then mined from a copy of its rows, as bits or as they are.
+        members, tail = groups[child + SIZE] + 0, groups[child + TAIL] + 0
         rows, pairs = _copy_rows(found, own, groups, child, desk, end + members + 1)
         height = rows.offsets.size - 1
         stride = stride_of(height + 63 >> 6)
-        candidates = tail * members if shape.guarded else tail * tail // 2
-        pairs = 2 * pairs * tail // members if shape.guarded else pairs
         fits = members * stride <= desk.matrix.size
-        if fits and cost_by_bits(candidates, height) < cost_by_rows(rows.items.size, pairs):
-            size = descend(
-                _as_bits(rows, members, stride, desk, stack), child, shape, stack, size, flush
-            )
+        if fits and group_suits_bits(members, tail, height, rows.items.size, pairs, shape):
+            view = _as_bits(rows, members, stride, desk, stack)
+            size = descend(view, child, shape, stack, size, flush)
             if size < 0:
                 return _TOO_DEEP
-            continue
-
-        for position in range(members):
-            desk.is_open[position] = first <= position < tail
-        start, end, frame = end, end + members + rows.items.size + 2, frame + _FRAME
-        found = _occurrences(desk, start, end, members)
-        invert(rows, desk.is_open[:members], shape.guarded, desk.active, found)
-        frames[frame + _GROUP], frames[frame + _NEXT] = child, first
-        frames[frame + _START], frames[frame + _END] = start, end
+        else:
+            frame = _push(rows, groups, child, shape, desk, frame)
     call(flush, size)
+    return frame
+
+
+@inline
+def _push(rows: Rows, groups: I32, group: int, shape: Shape, desk: _Desk, frame: int) -> int:
+    """Invert a group's rows, which lie behind a frame's stretch. Return the group's own frame."""
+    members, first = groups[group + SIZE] + 0, groups[group + FIRST_OPEN]
+    for position in range(members):
+        desk.is_open[position] = first <= position < groups[group + TAIL]
+    start, frame = desk.frames[frame + _END], frame + _FRAME
+    end = start + members + rows.items.size + 2
+    found = _occurrences(desk, start, end, members)
+    invert(rows, desk.is_open[:members], shape.guarded, desk.active, found)
+    desk.frames[frame + _GROUP], desk.frames[frame + _NEXT] = group, first
+    desk.frames[frame + _START], desk.frames[frame + _END] = start, end
     return frame
 
 

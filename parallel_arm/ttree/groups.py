@@ -4,7 +4,8 @@ A group is the frequent children of one node, as a record in an int32 array: a h
 item, a count and a bit-matrix row for each member. Member `i` has the earlier members as its
 candidates. For closed and maximal sets a group also keeps *guards*: rarer items, which belong to
 other subtrees and are never branched on, but can show that a set is not closed or not maximal.
-They are the members from `TAIL` on, and every other member is then a candidate.
+They are the members from `TAIL` on, and every other member is then a candidate. A guard's count
+may be only an upper bound.
 """
 
 from typing import NamedTuple

@@ -149,7 +149,7 @@ def _plant(
         own, child = member(0, position), sizes[_GROUPS]
         partners[BRANCH] = partners[own + ITEM] = branch
         partners[own + SUPPORT] = top.counts[branch]
-        group = wanted.size * 0  # a plain 0 would compile `_settle` a second time
+        group = wanted.size * 0
         if wanted[branch] and _settle(
             partners, group, position, survivors, found, shape, grown, sizes
         ):

@@ -8,7 +8,7 @@ from parallel_arm.jit import I32, inline
 from parallel_arm.jit.machine import PADDING, less_bits, lowest_bit
 from parallel_arm.ttree.groups import Survivors
 from parallel_arm.ttree.occurrences import Occurrences, fetch_span, span_bounds
-from parallel_arm.ttree.recode import sort_distinct
+from parallel_arm.ttree.sorting import sort_distinct
 
 
 class Counters(NamedTuple):

@@ -21,7 +21,7 @@ def text_label(label: str) -> str:
 
 
 class Dialect(NamedTuple):
-    """A line is `opening`, then fields with `between(previous, next)`, and then `closing`."""
+    """A line is its fields, each after its `before(name)`, and then `closing`."""
 
     label: Callable[[str], str]
     separator: str

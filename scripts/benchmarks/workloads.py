@@ -53,6 +53,7 @@ WORKLOADS = [
     Workload("other", "T25.I10.D500K", 1250, to_file=True, seed=8),
     Workload("other", "T25.I10.D500K", 2500, "rules", to_file=True, seed=8),
     Workload("other", "accidents-head", 400),
+    Workload("other", "connect", 60000),
     Workload("other", "online-retail", 45),
     Workload("other", "retail", 2, "closed"),
     Workload("other", "BMS-WebView-2", 2, "closed"),

@@ -47,6 +47,19 @@ def test_an_error_on_one_rank_is_raised_on_all(comm):
     assert comm.sum(1) == comm.size
 
 
+@pytest.mark.mpi(min_size=2)
+def test_a_rank_without_room_for_its_messages_leaves_no_rank_waiting(comm, monkeypatch):
+    def no_room(size, dtype):
+        monkeypatch.undo()
+        raise MemoryError("no room")
+
+    if comm.rank == 1:
+        monkeypatch.setattr("parallel_arm.comm.transport.aligned", no_room)
+    with pytest.raises((MemoryError, RuntimeError), match="no room"), comm.together():
+        comm.alltoall_arrays([np.zeros(1000)] * comm.size)
+    assert comm.sum(1) == comm.size
+
+
 def test_a_bug_inside_a_ring_leaves_no_rank_waiting(comm):
     with (
         pytest.raises((ZeroDivisionError, RuntimeError), match="division"),

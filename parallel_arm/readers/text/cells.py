@@ -83,7 +83,8 @@ class TextRecords:
         kept = Spans(self._cells.text, starts, ends)
         rows = Rows(np.zeros_like(self._offsets), positions)
         tokens = t.Tokens(self._cells, self._offsets)
-        _pick_cells(tokens, columns, Spans.of(false[:1] or [bytes(1)]), kept, rows)
+        word = Spans.of(false[:1] or [bytes(1)])  # no cell is a NUL
+        _pick_cells(tokens, columns, word, kept, rows)
         return kept.take(np.s_[: rows.offsets[-1]]), rows.offsets, positions
 
     def _trim(self, cells: Spans) -> Spans:
@@ -94,7 +95,7 @@ class TextRecords:
 
 @kernel
 def _pick_cells(tokens: t.Tokens, columns: I32, word: Spans, kept: Spans, rows: Rows) -> None:
-    """Keep the cells of some columns that are not one short word."""
+    """Keep the cells of some columns that are not one word of under 8 bytes, whose key is exact."""
     text, starts, ends = tokens.cells
     skipped, size = label_key(word.text, word.starts[0] + 0, word.ends[0] + 0), 0
     for row in range(rows.offsets.size - 1):

@@ -140,7 +140,7 @@ def split_cells(size: int, limit: int, syntax: Syntax, tokens: Tokens, report: I
             while _is_blank(text[at], separator):
                 at += 1
             start = end = at
-            quoted = text[at] == quote and not skipped
+            quoted = quote != 0 and text[at] == quote and not skipped
             if quoted:
                 start, lines, at = spare, False, at + 1
                 while at < size and (text[at] != quote or text[at + 1] == quote):
