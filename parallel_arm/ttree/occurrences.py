@@ -10,7 +10,7 @@ from parallel_arm.jit.machine import prefetch
 from parallel_arm.transactions import Rows
 
 ROWS_AT_A_TIME = 1 << 13
-_LOOK_AHEAD = 12
+_LOOK_AHEAD = 24
 
 
 class Occurrences(NamedTuple):

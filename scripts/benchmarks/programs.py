@@ -72,6 +72,9 @@ def peers(work: Workload, data: Path, out: str, folder: Path | None) -> dict[str
         commands["LCM 3"] = [f"fim_{work.target}", str(data), count, out]
     if work.target != "rules":
         commands["LCM 5"] = ["lcm", f"{letter.replace('s', 'f').upper()}f", str(data), count, out]
+    if ".D" not in work.data:  # the likely winner goes first, so that the others are stopped early
+        order = ("LCM 3", "fpgrowth", "eclat", "LCM 5")
+        commands = {name: commands[name] for name in order if name in commands}
     found = {
         name: [str(folder / program), *rest]
         for name, (program, *rest) in commands.items()
