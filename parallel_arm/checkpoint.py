@@ -19,10 +19,9 @@ import numpy as np
 
 from parallel_arm.errors import InputError, LimitError, is_disk_full
 from parallel_arm.forest import Forest, Unit
-from parallel_arm.jit import U8
+from parallel_arm.jit import I64, U8
 from parallel_arm.log import log
 from parallel_arm.options import flag
-from parallel_arm.shelf import Shelved
 from parallel_arm.site import Site
 
 CHECKPOINT_VERSION = 1
@@ -84,14 +83,12 @@ class Checkpoint:
         forest.on_unit = self.save
         return finished
 
-    def save(self, unit: Unit, pieces: list[Shelved]) -> None:
+    def save(self, unit: Unit, count: int, pieces: Iterator[I64]) -> None:
         name = "unit-{}-{}-{}-{}-{}.zip".format(*unit, self._run)
         with self._drafting(name) as draft, zipfile.ZipFile(draft, "w") as archive:
-            archive.comment = self._comment(name, len(pieces))
+            archive.comment = self._comment(name, count)
             for number, piece in enumerate(pieces):
-                archive.writestr(
-                    str(number), piece.get().astype("<i8", copy=False).view(np.uint8).data
-                )
+                archive.writestr(str(number), piece.astype("<i8", copy=False).view(np.uint8).data)
 
     def _comment(self, name: str, pieces: int) -> bytes:
         """Tie a file to its name, its manifest and its number of pieces."""

@@ -13,6 +13,7 @@ from parallel_arm.shelf import Shelf, Shelved
 from parallel_arm.site import Site
 from parallel_arm.ttree.census import Census
 from parallel_arm.ttree.entries import count_of, open_path, unreported
+from parallel_arm.ttree.narrow import Shifts, narrowed, widened
 
 PIECE_ENTRIES = 1 << 16
 _MOST_RESIDENT = 192 * MB
@@ -50,25 +51,26 @@ class Forest:
         self.lines = self.entries = 0
         """How many results, and how many entries, this rank has added."""
         self.on_piece: Callable[[], None] = lambda: None
-        self.on_unit: Callable[[Unit, list[Shelved]], None] = lambda unit, pieces: None
+        self.on_unit: Callable[[Unit, int, Iterator[I64]], None] = lambda *_: None
+        """Hears of each finished unit, with the number of its pieces and the pieces."""
         self._root = unreported(root)
         self._shelf = Shelf(min(site.budget.shelf // 2, _MOST_RESIDENT), site.shelf.scratch)
-        self._held: dict[Listing, Shelved] = {}
+        self._held: dict[Listing, tuple[Shelved, Shifts | None]] = {}
 
-    def add(self, unit: Unit, number: int, piece: I64) -> Shelved:
+    def add(self, unit: Unit, number: int, piece: I64) -> Listing:
         """Keep a piece, whose flags are settled in place."""
         self.entries += piece.size
         piece, lines = self.census.take(piece)
-        stored = self._shelf.put(piece)
-        self._held[Listing(unit, number, lines, piece.size, self.site.comm.rank)] = stored
+        listing = Listing(unit, number, lines, piece.size, self.site.comm.rank)
+        self._store(listing, piece)
         self.lines += lines
         self.on_piece()
-        return stored
+        return listing
 
     @contextlib.contextmanager
     def writing(self, unit: Unit, path: I64 = _NOTHING) -> Iterator[Callable[[I64], None]]:
         """Give a function that takes a unit's entries in order. `path` leads to the first."""
-        pieces: list[Shelved] = []
+        pieces: list[Listing] = []
 
         def write(entries: I64) -> None:
             nonlocal path
@@ -81,7 +83,7 @@ class Forest:
                 pieces.append(self.add(unit, len(pieces), piece))
 
         yield write
-        self.on_unit(unit, pieces)
+        self.on_unit(unit, len(pieces), map(self.get, pieces))
 
     def fresh(self, census: Census | None = None) -> "Forest":
         """Return an empty forest, for a selection from this one."""
@@ -92,7 +94,8 @@ class Forest:
 
     def get(self, listing: Listing) -> I64:
         """Return a piece that this rank owns or has fetched."""
-        return self._held[listing].get()
+        stored, shifts = self._held[listing]
+        return widened(stored.get(), shifts)
 
     def fetch(self, needed: list[Listing]) -> None:
         """Bring pieces from their owners. This is collective, and each rank names its own needs."""
@@ -109,8 +112,12 @@ class Forest:
             loads = [joined(map(self.get, due.pop() if due else []), np.int64) for due in asked]
             for load, due in zip(comm.alltoall_arrays(loads), coming, strict=True):
                 for listing in due.pop() if due else []:
-                    self._held[listing] = self._shelf.put(load[: listing.size])
+                    self._store(listing, load[: listing.size])
                     load = load[listing.size :]
+
+    def _store(self, listing: Listing, piece: I64) -> None:
+        stored, shifts = narrowed(piece) if piece.size >= PIECE_ENTRIES // 8 else (piece, None)
+        self._held[listing] = self._shelf.put(stored), shifts
 
 
 def _loads(listings: list[Listing], limit: int) -> list[list[Listing]]:

@@ -9,7 +9,7 @@ _CORE = """
     ttree.depth_first ttree.spelling ttree.growth ttree.counting writers.rule_lines
     readers.text.tokenizer ttree.recode rules.generation ttree.census ttree.pairs ttree.estimate
     ttree.projection ttree.occurrences ttree.matrices ttree.itemsets ttree.index ttree.entries
-    transactions labels
+    ttree.narrow transactions labels
 """
 _COMPILING_RANKS = 2
 

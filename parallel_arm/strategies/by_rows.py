@@ -22,6 +22,7 @@ _LEAST_WORK = 2e4
 _BYTES_AN_ITEM, _SHARE = 32, 0.5
 """An item takes 12 bytes with its span, and up to 20 in the miner's copy of its branch."""
 _MOST_ITEMS = 1 << 30
+_MOST_EXCESS = 8
 
 
 def reason_for_rows(job: Job) -> str | None:
@@ -34,7 +35,10 @@ def reason_for_rows(job: Job) -> str | None:
         reason = "many pairs are frequent, but each is in few transactions"
     else:
         return None
-    return reason if job.branch_items.max(initial=0) <= _room(job) else None
+    # Rows that do not fit are scanned once for each run of branches that does.
+    received = min(int(job.top.counts.sum()), int(job.branch_items.sum()) // job.comm.size)
+    fits = job.branch_items.max(initial=0) <= _room(job) and received <= _MOST_EXCESS * _room(job)
+    return reason if fits else None
 
 
 def mine(job: Job) -> None:

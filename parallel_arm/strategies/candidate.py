@@ -3,8 +3,8 @@
 Until then it is Count Distribution. At pass j the subtrees are dealt out by estimated work, and
 each rank receives what its own need: bit matrices or, if j is 2, rows (`by_rows`).
 
-In the paper, ranks then go on sending each other their frequent sets, for the subset test. Here
-that test saves less than it costs, so only `--textbook` makes the exchange (`in_step`).
+In the paper, ranks then go on sending each other their frequent sets, for the subset test. Only
+`--textbook` applies that test, so only it makes the exchange (`in_step`).
 """
 
 from parallel_arm.jit import F64

@@ -116,9 +116,11 @@ def _squeeze(view: View, arena: I64, mask: int, groups: I32, group: int, stride:
 
 @inline
 def _find_survivors(
-    view: View, mask: int, group: int, own: int, shape: Shape, stack: Stack
+    view: View, mask: int, top: int, group: int, own: int, shape: Shape, stack: Stack
 ) -> tuple[int, int]:
-    """Count a member's candidates. Return how many are frequent, and how many were counted.
+    """Count a member's candidates under its own mask, which goes to `top` if there are any.
+
+    Return how many are frequent, and how many were counted.
 
     A guard that is rarer than the member cannot show it not closed. It is not counted, and
     survives with its old count as a bound, if any set below the member could be that rare.
@@ -134,7 +136,9 @@ def _find_survivors(
         bound = groups[member(group, other) + SUPPORT]
         positions[counted], counts[other] = other, bound if bound < needed else 0
         counted += bound >= needed
-    count_members(view, stack.arena, mask, groups, group, positions, counted, counts, own * 0)
+    if counted:
+        narrow(view, groups[member(group, own) + ROW], stack.arena, mask, top)
+        count_members(view, stack.arena, top, groups, group, positions, counted, counts, own * 0)
 
     # A set below the member lacks at most the transactions that each of its items lacks.
     found = 0
@@ -224,8 +228,7 @@ def descend(whole: View, group: int, shape: Shape, stack: Stack, size: int, flus
 
         top = mask + stride
         top += groups[group + SIZE] * stride if top == start else 0  # past squeezed rows
-        narrow(view, groups[member(group, own) + ROW], arena, mask, top)
-        found, counted = _find_survivors(view, top, group, own, shape, stack)
+        found, counted = _find_survivors(view, mask, top, group, own, shape, stack)
         candidates[groups[group + DEPTH] + 2] += counted
         child = member(group, groups[group + SIZE])
         size = sift(groups, group, own, survivors, found, shape, groups, child, out, size)

@@ -87,8 +87,12 @@ def peers(work: Workload, data: Path, out: str, folder: Path | None) -> dict[str
 
 
 def reported_results(peer: str, output: str) -> set[int]:
-    """Return what a peer's messages may mean by its number of results. LCM adds the empty set."""
-    if not peer.startswith("LCM"):
-        return {int(re.findall(r"\[(\d+) (?:set|rule)", output)[-1])}
-    numbers = [int(line) for line in output.splitlines() if line.isdigit()]
+    """Return what a peer's messages may mean by its number of results.
+
+    LCM adds the empty set, and so do Borgelt's programs if some item is in every basket.
+    """
+    if peer.startswith("LCM"):
+        numbers = [int(line) for line in output.splitlines() if line.isdigit()]
+    else:
+        numbers = [int(re.findall(r"\[(\d+) (?:set|rule)", output)[-1])]
     return {total - empty for total in (numbers[0], sum(numbers)) for empty in (0, 1)}
