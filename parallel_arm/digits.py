@@ -9,6 +9,7 @@ import numpy as np
 
 from parallel_arm.jit import U8, helper, inline
 from parallel_arm.jit.machine import copy_16, lowest_bit, shift_right, store_word
+from parallel_arm.labels import Spans
 
 LONGEST_NUMBER = 24
 
@@ -25,6 +26,11 @@ def put_bytes(out: U8, to: int, text: U8, start: int, end: int) -> int:
     for step in range(16, end - start, 16):
         copy_16(out, to + step, text, start + step)
     return to + end - start
+
+
+@inline
+def put_string(out: U8, to: int, strings: Spans, index: int) -> int:
+    return put_bytes(out, to, strings.text, strings.starts[index], strings.ends[index])
 
 
 @inline

@@ -133,7 +133,7 @@ def main() -> None:
         "Warm, beside pyfim",
         "Agree",
     ]
-    print(f"| {' | '.join(header)} | Agree |\n|{'---|' * (len(header) + 1)}")
+    print(f"| {' | '.join(header)} |\n|{'---|' * len(header)}")
     all_agree = True
     chosen = [work for work in WORKLOADS if work.group in options.groups]
     for work in (work for work in chosen if work.data in (options.data or [work.data])):

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import random
 import resource
 import signal
 import subprocess
@@ -8,6 +9,7 @@ import sys
 import threading
 import time
 
+import oracle
 import pytest
 import support
 from support import FIVE_ROWS, refusal, run, stats_of
@@ -49,6 +51,24 @@ def test_everything_that_apriori_t_reports():
     ]
     assert confidences == sorted(confidences, reverse=True)
     assert set(confidences) >= {1, 0.666667, 0.5}
+
+
+@pytest.mark.parametrize(("seed", "ranks"), [(1, 1), (5, 2), (9, 3)])
+def test_the_shown_tree_stands_for_every_itemset_once(seed, ranks, tmp_path):
+    rng = random.Random(seed)
+    baskets = [["always", *rng.sample("abcdefghi", rng.randint(1, 6))] for _ in range(30)]
+    path = support.write_baskets(tmp_path / "baskets.dat", baskets)
+    out = run(path, "--min-count", 2, "--no-rules", "--show", "tree", ranks=ranks).stdout
+    nodes, found = [], []
+    for line in out.partition("T-tree:\n")[2].splitlines():
+        node, *extensions = line.split(" + ")
+        item, count = node.split()
+        nodes[line.index(item) // 2 :] = [(item, extensions)]
+        items = frozenset(item for item, _ in nodes[1:])
+        optional = oracle.subsets([item for _, more in nodes for item in more], least=0)
+        found += [(items | more, int(count.strip("()"))) for more in optional if items | more]
+    assert dict(found) == oracle.frequent_sets(baskets, 2)
+    assert len(dict(found)) == len(found)
 
 
 def test_the_stats_file(tmp_path):

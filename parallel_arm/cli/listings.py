@@ -8,8 +8,8 @@ from parallel_arm.options import Query
 from parallel_arm.phases.outcome import Outcome
 from parallel_arm.transactions import Rows, Transactions
 from parallel_arm.ttree.census import ANY_LENGTH
-from parallel_arm.ttree.entries import count_of, depth_of, item_of
 from parallel_arm.writers.dialects import text_label
+from parallel_arm.writers.outline import write_outline
 from parallel_arm.writers.text import ItemsetText, RuleText, Write
 
 
@@ -30,23 +30,7 @@ def write_data(comm: Comm, transactions: Transactions, write: Write) -> None:
 
 
 def write_tree(outcome: Outcome, query: Query, write: Write) -> None:
-    """Indent each node under its parent. Perfect extensions follow their node, after a `+`."""
-    labels = list(map(text_label, outcome.items.labels))
-    path: list[int] = []
-    is_new = False
-    for piece in outcome.tree:
-        parts = []
-        for packed in piece.tolist():
-            depth, item, count = depth_of(packed), item_of(packed), count_of(packed)
-            if not count:
-                parts += [f" + {labels[item]}"] * is_new
-            elif is_new := path[depth : depth + 1] != [item]:
-                path[depth:] = [item]
-                parts.append(
-                    f"\n{'  ' * depth}{labels[item]} ({count})" if depth else f"root ({count})"
-                )
-        write("".join(parts).encode())
-    write(b"\n")
+    write_outline(outcome.tree, outcome.items, write)
 
 
 def write_itemsets(outcome: Outcome, query: Query, write: Write) -> None:

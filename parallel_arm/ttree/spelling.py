@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.digits import LONGEST_NUMBER, put_bytes, put_count, put_real
+from parallel_arm.digits import LONGEST_NUMBER, put_bytes, put_count, put_real, put_string
 from parallel_arm.jit import I32, I64, U8, Callback, inline, kernel
 from parallel_arm.jit.machine import PADDING, call, copy_16, copy_64, store_word
 from parallel_arm.labels import Spans
@@ -109,21 +109,15 @@ def _prepend(line: U8, left: int, labels: Spans, item: int) -> int:
 
 
 @inline
-def _punctuate(line: U8, to: int, style: Style, mark: int) -> int:
-    marks = style.punctuation
-    return put_bytes(line, to, marks.text, marks.starts[mark], marks.ends[mark])
-
-
-@inline
 def _put_tail(line: U8, to: int, count: int, style: Style) -> int:
     if style.binary:
         store_word(line, to, -count)
         return to + 4
-    to = put_count(line, _punctuate(line, to, style, BEFORE_COUNT), count)
+    to = put_count(line, put_string(line, to, style.punctuation, BEFORE_COUNT), count)
     if style.transactions:
-        to = _punctuate(line, to, style, BEFORE_SUPPORT)
+        to = put_string(line, to, style.punctuation, BEFORE_SUPPORT)
         to = put_real(line, to, count / style.transactions)
-    return _punctuate(line, to, style, CLOSING)
+    return put_string(line, to, style.punctuation, CLOSING)
 
 
 @inline

@@ -1,11 +1,11 @@
-"""Spell itemsets and rules as lines of text, CSV or JSONL."""
+"""Spell rules as lines of text, CSV or JSONL."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.digits import LONGEST_NUMBER, put_bytes, put_count, put_real, put_share
+from parallel_arm.digits import LONGEST_NUMBER, put_count, put_real, put_share, put_string
 from parallel_arm.jit import F64, I32, U8, Callback, inline, kernel
 from parallel_arm.jit.machine import PADDING, call
 from parallel_arm.labels import Spans
@@ -55,14 +55,9 @@ class RuleSpeller:
 
 
 @inline
-def _put(out: U8, to: int, strings: Spans, index: int) -> int:
-    return put_bytes(out, to, strings.text, strings.starts[index], strings.ends[index])
-
-
-@inline
 def _put_list(out: U8, to: int, rows: Rows, row: int, spelling: _Spelling) -> int:
     for at in range(rows.offsets[row], rows.offsets[row + 1]):
-        to = _put(out, to, spelling.labels, rows.items[at] + 0)
+        to = put_string(out, to, spelling.labels, rows.items[at] + 0)
     return to - spelling.separator_size
 
 
@@ -73,18 +68,21 @@ def _spell(table: _Table, spelling: _Spelling, out: U8, flush: Callback) -> None
     for row in range(height):
         mark = 0
         for side in (table.left, table.right):
-            to, mark = _put_list(out, _put(out, to, marks, mark), side, row, spelling), mark + 1
+            to, mark = (
+                _put_list(out, put_string(out, to, marks, mark), side, row, spelling),
+                mark + 1,
+            )
         for at in range(row, table.counts.size, height):
-            to, mark = put_count(out, _put(out, to, marks, mark), table.counts[at]), mark + 1
+            to, mark = put_count(out, put_string(out, to, marks, mark), table.counts[at]), mark + 1
         for at in range(row, table.reals.size, height):
-            to, mark = _put(out, to, marks, mark), mark + 1
+            to, mark = put_string(out, to, marks, mark), mark + 1
             if spelling.short_first_real and at == row:
                 to = put_share(out, to, table.reals[at])
             elif table.reals[at] == np.inf:
-                to = _put(out, to, marks, marks.starts.size - 1)
+                to = put_string(out, to, marks, marks.starts.size - 1)
             else:
                 to = put_real(out, to, table.reals[at])
-        to = _put(out, to, marks, mark)
+        to = put_string(out, to, marks, mark)
         if to >= _FLUSH_BYTES:
             call(flush, to)
             to = 0
