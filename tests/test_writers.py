@@ -7,6 +7,7 @@ import random
 import re
 
 import numpy as np
+import oracle
 import pyarrow.parquet as pq
 import pytest
 import support
@@ -55,6 +56,19 @@ def test_every_format_reloads_to_the_same_labels(tmp_path, extension):
     same_table(load(paths["itemsets"]), in_memory.itemsets)
     same_table(on_disk.rules, in_memory.rules)
     assert "conviction" in on_disk.rules.column_names
+
+
+def test_lines_of_every_length_are_whole(tmp_path):
+    """Perfect extensions are copied in blocks of fixed sizes, whose edges these labels cross."""
+    for width in range(1, 72):
+        labels = [letter * (width + at % 2) for at, letter in enumerate("abcdefghi")]
+        baskets = [labels[:7], labels[:8], labels]
+        mine(baskets, min_count=1, itemsets=tmp_path / "i.txt", no_rules=True)
+        lines = [line.split() for line in (tmp_path / "i.txt").read_text().splitlines()]
+        expected = oracle.frequent_sets(baskets, 1).items()
+        assert sorted((sorted(line[:-1]), line[-1]) for line in lines) == sorted(
+            (sorted(items), f"({count})") for items, count in expected if items
+        )
 
 
 @pytest.mark.parametrize("extension", ["txt", "csv"])

@@ -129,6 +129,24 @@ def _copy(target: U8, to: int, source: U8, start: int, end: int) -> int:
 
 
 @inline
+def _put_lines(desk: _Desk, to: int, lines: int, longest_head: int, left: int, right: int) -> int:
+    """Write `line[left:right]` after each of the first few heads."""
+    out, heads, sizes = desk.out, desk.heads, desk.head_sizes
+    if longest_head <= 32 and right - left <= 64:  # fixed copies save up to a third of the time
+        for head in range(lines):
+            middle = to + sizes[head]
+            copy_16(out, to, heads, head * _HEAD_BYTES)
+            copy_16(out, to + 16, heads, head * _HEAD_BYTES + 16)
+            copy_64(out, middle, desk.line, left)
+            to = middle + right - left
+        return to
+    for head in range(lines):
+        to = _copy(out, to, heads, head * _HEAD_BYTES, head * _HEAD_BYTES + sizes[head])
+        to = _copy(out, to, desk.line, left, right)
+    return to
+
+
+@inline
 def _extend_heads(desk: _Desk, labels: Spans, ready: int, wanted: int) -> int:
     """Fill in the heads for up to `wanted` optional items, as far as they fit their slots."""
     heads, sizes = desk.heads, desk.head_sizes
@@ -198,14 +216,13 @@ def _spell(piece: I64, window: _Window, style: Style, desk: _Desk, flush: Callba
                     min(limit, ready, lengths.most - length) if right - left <= _HEAD_BYTES else 0
                 )
                 lines = min(1 << first, take)
-                for head in range(lines):
-                    start = head * _HEAD_BYTES
-                    size = _copy(desk.out, size, desk.heads, start, start + desk.head_sizes[head])
-                    size = _copy(desk.out, size, desk.line, left, right)
+                size = _put_lines(desk, size, lines, desk.head_sizes[(1 << first) - 1], left, right)
                 take -= lines
                 if size >= flush_bytes:
                     call(flush, size)
                     size = 0
+                if first == limit and not chosen:
+                    break
             choice = max(first, lengths.least - length - 1)
             limit = limit if length < lengths.most else 0
             while choice >= limit and chosen:
