@@ -69,7 +69,11 @@ class Transport:
     def roll_call(self, numbers: np.ndarray, meanwhile: Callable[[], None]) -> None:
         """Add up a few numbers. Some ranks may be long in coming."""
         self.pace.charge(0, 0, self._hops, numbers.nbytes * self._hops)
-        self.wait([self._mpi.Iallreduce(mpi().IN_PLACE, numbers)], meanwhile)
+        request = self._mpi.Iallreduce(mpi().IN_PLACE, numbers)
+        if self.pace.turns:
+            with self.pace.spending("wait"):
+                self.pace.turns.wait_for_all(lambda: (request.Get_status(), meanwhile()))
+        self.wait([request], meanwhile)
 
     def allreduce(self, values: np.ndarray, largest: bool) -> None:
         operation = mpi().MAX if largest else mpi().SUM

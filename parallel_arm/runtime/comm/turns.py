@@ -12,7 +12,7 @@ import os
 import select
 from collections.abc import Callable
 
-_LONGEST_NAP = 0.02
+_LONGEST_NAP, _FIRST_NAP, _NAP_UNTIL_RUNG = 0.02, 0.001, 0.2
 
 
 class Doorbell:
@@ -23,11 +23,11 @@ class Doorbell:
         self._board = os.memfd_create("turns") if hasattr(os, "memfd_create") else -1
         self.address = os.getpid(), self._ring, self._board
 
-    def nap(self, seconds: float) -> None:
+    def nap(self, seconds: float) -> bool:
+        """Say whether the bell was rung."""
         listener = select.poll()
         listener.register(self._hear, select.POLLIN)
-        if listener.poll(1000 * seconds):
-            os.read(self._hear, 4096)
+        return bool(listener.poll(1000 * seconds) and os.read(self._hear, 4096))
 
     def close(self) -> None:
         for descriptor in {self._hear, self._ring, self._board} - {-1}:
@@ -43,10 +43,11 @@ class Turns:
         """`node` has the address of each rank's doorbell. Raise `OSError` if it is out of reach."""
         self._doorbell, self._node, self._ranks = doorbell, node, list(node)
         self._place, self._cores = self._ranks.index(rank), cores
-        pid, _, board = node[self._ranks[0]]
-        self._board = os.open(f"/proc/{pid}/fd/{board}", os.O_RDWR)
-        os.ftruncate(self._board, 8 * len(node))
-        self._clocks = memoryview(mmap.mmap(self._board, 0)).cast("d")
+        pid, _, number = node[self._ranks[0]]
+        self._board = os.open(f"/proc/{pid}/fd/{number}", os.O_RDWR)
+        os.ftruncate(self._board, 16 * len(node))
+        board = memoryview(mmap.mmap(self._board, 0)).cast("d")
+        self._clocks, self._roll_calls = board[: len(node)], board[len(node) :]
 
     def take(self) -> None:
         fcntl.lockf(self._board, fcntl.LOCK_EX, 1, self._place % self._cores)
@@ -61,9 +62,18 @@ class Turns:
             self.ring(self._ranks[first])
 
     def wait_to_be_first(self, meanwhile: Callable[[], None]) -> None:
-        while self._first() != self._place:
-            self._doorbell.nap(_LONGEST_NAP)
-            meanwhile()
+        self._sleep_until(lambda: self._first() == self._place, meanwhile)
+
+    def wait_for_all(self, meanwhile: Callable[[], object]) -> None:
+        """Come to a roll call, and sleep until the node's last rank does.
+
+        Ranks that polled MPI all that time would spoil the caches of the one whose turn it is.
+        """
+        self._roll_calls[self._place] = own = self._roll_calls[self._place] + 1
+        if min(self._roll_calls) == own:
+            for rank in self._ranks:
+                self.ring(rank)
+        self._sleep_until(lambda: min(self._roll_calls) >= own, meanwhile)
 
     def ring(self, rank: int) -> None:
         if rank in self._node:
@@ -78,6 +88,14 @@ class Turns:
 
     def close(self) -> None:
         os.close(self._board)
+
+    def _sleep_until(self, is_due: Callable[[], bool], meanwhile: Callable[[], object]) -> None:
+        """MPI may show a message only at the second look, so a ring is followed by short naps."""
+        seconds = _NAP_UNTIL_RUNG
+        while not is_due():
+            was_rung = self._doorbell.nap(seconds)
+            seconds = _FIRST_NAP if was_rung else min(16 * seconds, _NAP_UNTIL_RUNG)
+            meanwhile()
 
     def _first(self) -> int:
         places = range(self._place % self._cores, len(self._ranks), self._cores)
