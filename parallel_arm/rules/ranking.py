@@ -69,8 +69,11 @@ class Ranking:
 
     def _above_bar(self, rules: Rules) -> tuple[I64, I64]:
         """Return the rules that beat the last one kept, and those that tie in every measure."""
-        tied, above = np.arange(rules.size), []
-        if not self._bar:
+        # Dense data has many certain rules, and among those the count decides.
+        is_certain = self._measure == "confidence" and self._bar[:1] == [1]
+        is_hopeless = is_certain and rules.counts.max(initial=0) < self._bar[1]
+        tied, above = np.arange(0 if is_hopeless else rules.size), []
+        if is_hopeless or not self._bar:
             return tied, tied[:0]
         counts = Counts.of(rules, self._transactions)
         for name, bar in zip(tie_breakers(self._measure), self._bar, strict=True):
