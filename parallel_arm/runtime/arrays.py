@@ -29,6 +29,11 @@ def joined(parts: Iterable[np.ndarray], dtype: Any) -> Any:
     return np.concatenate([np.empty(0, dtype), *parts], dtype=dtype)
 
 
+def distinct(numbers: Any) -> Any:
+    """Return the distinct numbers, ascending. Without counts, NumPy would first import `ma`."""
+    return np.unique(numbers, return_counts=True)[0]
+
+
 def runs_of(marks: np.ndarray) -> list[list[int]]:
     """Return the start and end of each run of marked elements."""
     edges = np.flatnonzero(np.diff(marks.astype(np.int8), prepend=0, append=0))

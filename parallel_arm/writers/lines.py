@@ -8,16 +8,18 @@ import numpy as np
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import F64, I32, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, call, copy_16
+from parallel_arm.runtime.jit import F64, I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.jit.machine import PADDING, call, copy_16, load_word, store_word
 from parallel_arm.ttree.listing.digits import (
     LONGEST_NUMBER,
+    put_bytes,
     put_count,
     put_real,
     put_share,
+    put_string,
 )
 
-_FLUSH_BYTES = 1 << 19
+_FLUSH_BYTES, _WORD = 1 << 19, 8
 NO_HEADS = Strings.of([])
 
 
@@ -35,6 +37,8 @@ class _Table(NamedTuple):
 
 class _Layout(NamedTuple):
     labels: Strings
+    words: I64
+    """If all labels are short enough, each in a word, with its size in the highest byte."""
     marks: Strings
     """What stands before each field, then the end of the line, an empty real, and infinity."""
     is_whole: U8
@@ -50,7 +54,7 @@ class LineFormatter:
 
         With `short`, the first real is a share, written with six decimals.
         """
-        self._layout = _Layout(labels, Strings.of(marks), is_whole, short)
+        self._layout = _Layout(labels, _as_words(labels), Strings.of(marks), is_whole, short)
         line = labels.text.size + self._layout.marks.text.size + LONGEST_NUMBER * len(marks)
         self._room, self._out = _FLUSH_BYTES + line + PADDING, Buffer(np.uint8)
 
@@ -65,22 +69,34 @@ class LineFormatter:
             _format(table, self._layout, out, lambda size: write(out[:size]))
 
 
-@inline
-def _put_string(out: U8, to: int, strings: Strings, index: int) -> int:
-    """A line has a dozen of these, mostly short, so even setting up a `range` would show."""
-    start, size, done = strings.starts[index] + 0, strings.ends[index] - strings.starts[index], 16
-    copy_16(out, to, strings.text, start)
-    while done < size:
-        copy_16(out, to + done, strings.text, start + done)
-        done += 16
-    return to + size
+def _as_words(labels: Strings) -> I64:
+    sizes = labels.ends - labels.starts
+    if sizes.max(initial=0) >= _WORD:
+        return np.empty(0, np.int64)
+    table = labels.text[labels.starts[:, None] + np.arange(_WORD)]
+    table[:, -1] = sizes
+    return table.view(np.int64).ravel()
 
 
 @inline
-def _put_list(out: U8, to: int, rows: Rows, row: int, labels: Strings) -> int:
+def _put_short(out: U8, to: int, strings: Strings, index: int) -> int:
+    """Do `put_string` for one that is likely to fit a word, whose store is the cheaper."""
+    start, end = strings.starts[index] + 0, strings.ends[index] + 0
+    if end - start > _WORD:
+        return put_bytes(out, to, strings.text, start, end)
+    store_word(out, to, load_word(strings.text, start))
+    return to + end - start
+
+
+@inline
+def _put_list(out: U8, to: int, rows: Rows, row: int, layout: _Layout) -> int:
     at, end = rows.offsets[row] + 0, rows.offsets[row + 1] + 0
+    while at < end and layout.words.size:
+        word, at = layout.words[rows.items[at]], at + 1
+        store_word(out, to, word)
+        to += word >> 56
     while at < end:
-        to, at = _put_string(out, to, labels, rows.items[at] + 0), at + 1
+        to, at = put_string(out, to, layout.labels, rows.items[at] + 0), at + 1
     return to - 1
 
 
@@ -91,25 +107,25 @@ def _format(table: _Table, layout: _Layout, out: U8, flush: Callback) -> None:
     to = last_start = last_size = 0
     for row in range(height):
         if table.heads.starts.size:
-            to = _put_string(out, to, table.heads, row)
-        to, mark = _put_string(out, to, marks, row * 0), table.lists
-        to = _put_list(out, to, table.left, row, layout.labels)
+            to = put_string(out, to, table.heads, row)
+        to, mark = _put_short(out, to, marks, row * 0), table.lists
+        to = _put_list(out, to, table.left, row, layout)
         if table.lists > 1:
-            to = _put_string(out, to, marks, mark - 1)
-            to = _put_list(out, to, table.right, row, layout.labels)
+            to = _put_short(out, to, marks, mark - 1)
+            to = _put_list(out, to, table.right, row, layout)
         at = row
         while at < table.counts.size:
-            to = put_count(out, _put_string(out, to, marks, mark), table.counts[at])
+            to = put_count(out, _put_short(out, to, marks, mark), table.counts[at])
             at, mark = at + height, mark + 1
         at = row
         while at < table.reals.size:
-            to, value = _put_string(out, to, marks, mark), table.reals[at]
+            to, value = _put_short(out, to, marks, mark), table.reals[at]
             if at == row and layout.short_first_real:
                 to = put_share(out, to, value)
             elif value == np.inf:
-                to = _put_string(out, to, marks, marks.starts.size - 1)
+                to = _put_short(out, to, marks, marks.starts.size - 1)
             elif value != value:
-                to = _put_string(out, to, marks, marks.starts.size - 2)
+                to = _put_short(out, to, marks, marks.starts.size - 2)
             elif layout.is_whole[mark]:
                 to = put_count(out, to, int(value))
             elif at == row and last_size and value == table.reals[at - 1]:
@@ -121,7 +137,7 @@ def _format(table: _Table, layout: _Layout, out: U8, flush: Callback) -> None:
                 if at == row:
                     last_start, last_size = start, to - start
             at, mark = at + height, mark + 1
-        to = _put_string(out, to, marks, mark)
+        to = _put_short(out, to, marks, mark)
         if to >= _FLUSH_BYTES:
             call(flush, to)
             to = last_size = 0

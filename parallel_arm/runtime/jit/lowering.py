@@ -173,6 +173,7 @@ def register() -> None:
     _define(m.load_word, word, lambda s: s.load(0, _WORD, 8), array, number)
     _define(m.store_word, nothing, lambda s: s.store(s.values[2], 8), array, number, number)
     _define(m.copy_16, nothing, lambda s: s.copy(16), array, number, array, number)
+    _define(m.copy_32, nothing, lambda s: s.copy(32), array, number, array, number)
     _define(m.copy_64, nothing, lambda s: s.copy(64), array, number, array, number)
     _define(m.equal_bits, word, lambda s: s.compare("=="), array, number, number)
     _define(m.less_bits, word, lambda s: s.compare("<"), array, number, number)

@@ -85,6 +85,11 @@ def copy_16(target: Any, to: int, source: Any, at: int) -> None:
     target.span(to, 16)[:] = source.span(at, 16)
 
 
+def copy_32(target: Any, to: int, source: Any, at: int) -> None:
+    """Copy 32 bytes."""
+    target.span(to, 32)[:] = source.span(at, 32)
+
+
 def copy_64(target: Any, to: int, source: Any, at: int) -> None:
     """Copy 64 bytes."""
     target.span(to, 64)[:] = source.span(at, 64)

@@ -4,7 +4,7 @@ import heapq
 
 import numpy as np
 
-from parallel_arm.runtime.arrays import offsets_of
+from parallel_arm.runtime.arrays import distinct, offsets_of
 from parallel_arm.runtime.jit import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
@@ -65,7 +65,7 @@ def redistribute(job: Job, own: Projection, runs: I64) -> Projection:
         return own
     lengths = runs[:, 1] - runs[:, 0]
     keys = np.repeat(runs[:, 2] * branches + runs[:, 0] - offsets_of(lengths)[:-1], lengths)
-    keys = np.unique(keys + np.arange(keys.size))  # of each rank and each branch that it needs
+    keys = distinct(keys + np.arange(keys.size))  # of each rank and each branch that it needs
     keys = keys[own.heights[keys % branches] > 0]
     sent = own.heights * own.widths * 8 * np.bincount(keys % branches, minlength=branches)
     mine = np.bincount(keys[keys // branches == comm.rank] % branches, minlength=branches)

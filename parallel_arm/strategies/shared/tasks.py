@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.runtime.arrays import even_ranges, offsets_of, ranges_of, runs_of
+from parallel_arm.runtime.arrays import distinct, even_ranges, offsets_of, ranges_of, runs_of
 from parallel_arm.runtime.jit import F64, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
@@ -94,7 +94,7 @@ class Planner:
 
     def _split(self, task: Task, work: float) -> I64:
         own = self.work[task.first_node : task.last_node]
-        cuts = np.unique(even_ranges(own, max(1, round(own.sum() / work))))
+        cuts = distinct(even_ranges(own, max(1, round(own.sum() / work))))
         nodes, table = task.first_node + cuts, np.tile(task, (cuts.size - 1, 1))
         entries = np.r_[task.first_entry, self._frontier.hole[nodes[1:-1]], task.last_entry]
         table[:, 2], table[:, 3] = np.arange(len(table)), len(table)

@@ -20,6 +20,10 @@ def sort_distinct(items: I32, start: int, size: int, ordered: I32) -> None:
     """
     full = size - 1 & -32
     inside = (1 << size - full) - 1
+    if size <= 16:
+        for at in range(start, start + size):
+            ordered[start + ones(less_bits(items, start, items[at]) & inside)] = items[at]
+        return
     for at in range(start, start + size):
         item = items[at]
         smaller = ones(_less_32(items, start + full, item) & inside)

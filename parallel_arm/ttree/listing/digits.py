@@ -17,31 +17,31 @@ _ZEROS = 0x3030303030303030
 _POINT, _MINUS, _E = b".-e"
 _POWERS = np.array([float(f"1e{power}") for power in range(-308, 309)])
 _DIGITS = 15
+_FOUR_DIGITS = np.indices((10,) * 4, np.uint8).reshape(4, -1).T.ravel().view("<i4")
+"""For each number below 10,000, a digit in each byte."""
 
 
 @inline
 def put_bytes(out: U8, to: int, text: U8, start: int, end: int) -> int:
-    """Copy `text[start:end]`."""
+    """Copy `text[start:end]`. Most are short, so even setting up a `range` would show."""
     copy_16(out, to, text, start)
-    for step in range(16, end - start, 16):
-        copy_16(out, to + step, text, start + step)
+    done = 16
+    while done < end - start:
+        copy_16(out, to + done, text, start + done)
+        done += 16
     return to + end - start
 
 
 @inline
 def put_string(out: U8, to: int, strings: Strings, index: int) -> int:
-    return put_bytes(out, to, strings.text, strings.starts[index], strings.ends[index])
+    return put_bytes(out, to, strings.text, strings.starts[index] + 0, strings.ends[index] + 0)
 
 
 @inline
 def _eight_digits(number: int) -> int:
     """Return a number below 10^8 as a word with a digit in each byte, the first one lowest."""
     high = number * 109951163 >> 40
-    fours = high | (number - high * 10000) << 32
-    hundreds = fours * 10486 >> 20 & 0x7F0000007F
-    twos = hundreds | (fours - hundreds * 100) << 16
-    tens = twos * 103 >> 10 & 0x000F000F000F000F
-    return tens | (twos - tens * 10) << 8
+    return int(_FOUR_DIGITS[high]) | int(_FOUR_DIGITS[number - high * 10000]) << 32
 
 
 @inline

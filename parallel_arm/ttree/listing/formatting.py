@@ -11,7 +11,7 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, call, copy_16, copy_64, store_word
+from parallel_arm.runtime.jit.machine import PADDING, call, copy_16, copy_32, copy_64, store_word
 from parallel_arm.ttree.listing.digits import LONGEST_NUMBER, put_bytes, put_count
 from parallel_arm.ttree.listing.result_counter import Lengths, itemsets_at
 from parallel_arm.ttree.storage.entries import DEEPEST, FLAG, count_of, depth_of, item_of
@@ -124,15 +124,23 @@ def _copy(target: U8, to: int, source: U8, start: int, end: int) -> int:
 def _put_lines(
     work: _Workspace, to: int, lines: int, longest_head: int, left: int, right: int
 ) -> int:
-    """Write `line[left:right]` after each of the first few heads."""
-    out, heads, sizes = work.out, work.heads, work.head_sizes
-    if longest_head <= 32 and right - left <= 64:  # fixed copies save up to a third of the time
+    """Write `line[left:right]` after each of the first few heads.
+
+    Unaligned stores set the pace. So short lines get as few as they need, and no inner loop.
+    """
+    out, heads, sizes, size = work.out, work.heads, work.head_sizes, right - left
+    if longest_head <= 32 and size <= 64:
         for head in range(lines):
             middle = to + sizes[head]
             copy_16(out, to, heads, head * _HEAD_BYTES)
-            copy_16(out, to + 16, heads, head * _HEAD_BYTES + 16)
-            copy_64(out, middle, work.line, left)
-            to = middle + right - left
+            if sizes[head] > 16:
+                copy_16(out, to + 16, heads, head * _HEAD_BYTES + 16)
+            copy_32(out, middle, work.line, left)
+            if size > 48:
+                copy_32(out, middle + 32, work.line, left + 32)
+            elif size > 32:
+                copy_16(out, middle + 32, work.line, left + 32)
+            to = middle + size
         return to
     for head in range(lines):
         to = _copy(out, to, heads, head * _HEAD_BYTES, head * _HEAD_BYTES + sizes[head])
