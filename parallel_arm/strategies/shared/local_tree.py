@@ -9,7 +9,7 @@ import numpy as np
 
 from parallel_arm.runtime.arrays import joined, ranges_of
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.jit import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import SpillStore, Stored
 from parallel_arm.ttree.listing.result_counter import ResultCounter
@@ -19,6 +19,7 @@ from parallel_arm.ttree.storage.entries import count_of, entry, open_path, unrep
 CHUNK_ENTRIES = 1 << 16
 _MOST_RESIDENT = 192 * MB
 """The tree is written once and read once, in order, so more memory than this gains nothing."""
+_MOST_FETCHED = 64 * MB
 _NOTHING = np.empty(0, np.int64)
 
 
@@ -91,6 +92,7 @@ class LocalTree:
         self._spill_store = SpillStore(
             min(context.budget.resident // 2, _MOST_RESIDENT), context.spill.scratch
         )
+        self._fetched = SpillStore(context.budget.block(_MOST_FETCHED), context.spill.scratch)
         self._held: dict[ChunkInfo, tuple[Stored, Shifts | None]] = {}
 
     def add(self, unit: Unit, number: int, chunk: I64) -> ChunkInfo:
@@ -137,7 +139,10 @@ class LocalTree:
         return expanded(stored.get(), shifts)
 
     def fetch(self, needed: Iterable[ChunkInfo]) -> None:
-        """Bring chunks from their owners. This is collective, and each rank names its own needs."""
+        """Bring chunks from their owners. This is collective, and each rank names its own needs.
+
+        They travel as they are stored, and stay where they arrive if there is room.
+        """
         comm = self.context.comm
         lacking: dict[int, list[ChunkInfo]] = defaultdict(list)
         for info in dict.fromkeys(needed):
@@ -158,14 +163,14 @@ class LocalTree:
             if numbers.size
         }
         for _ in range(rounds):
-            loads = [_NOTHING] * comm.size
+            loads = [_NOTHING.view(np.int32)] * comm.size
             for rank, due in asked.items():
-                loads[rank] = joined(map(self.get, due.pop() if due else []), np.int64)
+                sent = due.pop() if due else []
+                loads[rank] = joined((part for i in sent for part in self._packed(i)), np.int32)
             loads = comm.alltoall_arrays(loads)
             for rank, due in coming.items():
                 for info in due.pop() if due else []:
-                    self._store(info, loads[rank][: info.size])
-                    loads[rank] = loads[rank][info.size :]
+                    loads[rank] = self._adopt(info, loads[rank])
 
     @contextlib.contextmanager
     def borrowing(self, needed: Iterable[ChunkInfo]) -> Iterator[None]:
@@ -175,6 +180,19 @@ class LocalTree:
         yield
         for info in borrowed:
             del self._held[info]
+
+    def _packed(self, info: ChunkInfo) -> list[I32]:
+        """A chunk's shifts go first, and a spare word may follow, to keep the next one aligned."""
+        stored, shifts = self._held[info]
+        words = stored.get().view(np.int32)
+        return [np.array(shifts or (0, 0), np.int32), words, words[: words.size % 2]]
+
+    def _adopt(self, info: ChunkInfo, load: I32) -> I32:
+        """Keep the chunk with which a load begins, and return the rest."""
+        shifts = Shifts(*load[:2].tolist()) if load[0] else None
+        chunk = load[2:].view(np.int32 if shifts else np.int64)[: info.size]
+        self._held[info] = self._fetched.keep(chunk), shifts
+        return load[2 + (chunk.nbytes + 4) // 8 * 2 :]
 
     def _store(self, info: ChunkInfo, chunk: I64) -> None:
         stored, shifts = compacted(chunk) if chunk.size >= CHUNK_ENTRIES // 8 else (chunk, None)

@@ -20,7 +20,7 @@ from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 
 _EXCHANGE_BYTES = 16 * MB
-TASKS_A_RANK = 64
+TASKS_A_RANK, _FEWEST_TASKS = 64, 24
 LEAST_WORK = 2e6
 """A task that is smaller than this costs more to handle than to mine."""
 
@@ -38,6 +38,15 @@ def assign(work: np.ndarray, ranks: int) -> I32:
     return np.array(owners[::-1], np.int32)
 
 
+def _task_size(work: float, ranks: int) -> float:
+    """Where items go together, the estimate may be a hundred times too low.
+
+    So even a job that looks small gives each of several ranks some tasks to trade.
+    """
+    least = np.clip(work / (_FEWEST_TASKS * ranks), LEAST_WORK / 32, LEAST_WORK)
+    return max(work / (TASKS_A_RANK * ranks), float(least) if ranks > 1 else LEAST_WORK)
+
+
 def assign_subtrees(
     job: Job, frontier: Frontier, projection: Projection
 ) -> tuple[list[Task], Projection]:
@@ -46,7 +55,7 @@ def assign_subtrees(
 
     def plan() -> tuple[list[I64], I64]:
         planner = Planner(job, frontier)
-        work = max(float(planner.work.sum()) / (TASKS_A_RANK * comm.size), LEAST_WORK)
+        work = _task_size(float(planner.work.sum()), comm.size)
         table = planner.tasks(work, load, split=comm.size > 1)
         owners = assign(table[:, -1], comm.size)
         ends = np.cumsum(np.bincount(owners, minlength=comm.size))

@@ -49,6 +49,8 @@ def itemsets_at(fixed: int, optional: int, lengths: Lengths) -> int:
     """Count the reported sets that hold `fixed` items and any of `optional` more."""
     if lengths.least <= fixed and fixed + optional <= lengths.most and optional < 61:
         return 1 << optional
+    if fixed >= lengths.most:
+        return int(lengths.least <= fixed == lengths.most)
     return subsets(optional, lengths.least - fixed, lengths.most - fixed)
 
 
