@@ -17,7 +17,7 @@ MISSING = 0
 _MIX = -0x61C8864680B583EB  # 2^64 divided by the golden ratio
 _LONG = -1 << 63
 _MOST_BYTES = (1 << 31) - 1 - 2 * PADDING
-_LOOK_AHEAD = 12
+_LOOK_AHEAD, _RING = 8, 32
 _CACHED_SLOTS = 1 << 16
 
 
@@ -56,6 +56,8 @@ class _Table(NamedTuple):
     text: U8
     offsets: I32
     size: I64
+    coming: I64
+    """What `_prefetch` has found out about the next few labels."""
 
 
 class Vocabulary:
@@ -63,7 +65,8 @@ class Vocabulary:
 
     def __init__(self) -> None:
         text, offsets = np.zeros(PADDING, np.uint8), np.zeros(2, np.int32)
-        self._table = _Table(np.zeros(0, np.int64), 0, text, offsets, np.zeros(1, np.int64))
+        slots, size, coming = (np.zeros(n, np.int64) for n in (0, 1, 2 * _RING))
+        self._table = _Table(slots, 0, text, offsets, size, coming)
         self._grow(0)
         self.intern(Strings.of([""]))
 
@@ -169,16 +172,33 @@ def copy_text(target: U8, to: int, source: U8, start: int, end: int) -> int:
     return to + end - start
 
 
+@inline
+def _prefetch(table: _Table, labels: Strings, index: int) -> None:
+    """A long label misses the cache thrice: for its slot, its offset and its bytes.
+
+    Each is fetched a few labels before the next. A stale guess only wastes a fetch.
+    """
+    slots, coming, far = table.slots, table.coming, index + 3 * _LOOK_AHEAD
+    key = coming[far & _RING - 1] = label_key(labels.text, labels.starts[far], labels.ends[far])
+    prefetch(slots, 2 * shift_right(key * _MIX, table.shift))
+    place = index + 2 * _LOOK_AHEAD & _RING - 1
+    key = coming[place]
+    slot = shift_right(key * _MIX, table.shift)
+    slot = slot + (slots[2 * slot] != key) & slots.size // 2 - 1
+    number = coming[_RING + place] = slots[2 * slot + 1] if key < 0 else 0
+    prefetch(table.offsets, number)
+    prefetch(table.text, table.offsets[coming[_RING + (index + _LOOK_AHEAD & _RING - 1)]])
+
+
 @kernel
 def _intern(table: _Table, labels: Strings, first: int, ids: I32) -> int:
     """Look up the labels from `first` on. Stop at one that does not fit, and return its index."""
     text, starts, ends = labels
     slots, offsets, last_slot = table.slots, table.offsets, table.slots.size // 2 - 1
-    ahead = ids.size - _LOOK_AHEAD if last_slot >= _CACHED_SLOTS else 0
+    ahead = ids.size - 3 * _LOOK_AHEAD if last_slot >= _CACHED_SLOTS else 0
     for index in range(first, ids.size):
         if index < ahead:
-            key = label_key(text, starts[index + _LOOK_AHEAD], ends[index + _LOOK_AHEAD])
-            prefetch(slots, 2 * shift_right(key * _MIX, table.shift))
+            _prefetch(table, labels, index)
         start, size = starts[index], ends[index] - starts[index]
         key = label_key(text, start, start + size)
         slot = shift_right(key * _MIX, table.shift)
