@@ -19,13 +19,16 @@ _WATCHED_SECONDS, _BARELY_BEGUN = 5.0, 1 / 64
 class Limits:
     def __init__(self, context: RunContext, query: Query, max_results: int) -> None:
         self._context, self._query, self._most = context, query, max_results
-        self._outlook = Outlook(context, FEWER_ITEMSETS, patience=_WATCHED_SECONDS)
+        self._outlook: Outlook | None = None
         self._reports_all = not (query.top or query.target == "generators")
 
     def watch(self, tree: LocalTree) -> None:
         """Judge a growing tree by this rank's part of it."""
         step = f"the search, in which rank 0 has met {format_count(tree.lines)} sets so far,"
-        self._outlook.update(step, self._context.meter.done or _BARELY_BEGUN)
+        if self._outlook:
+            self._outlook.update(step, self._context.meter.done or _BARELY_BEGUN)
+        elif tree.nodes > 1:  # the root comes before pass 2, whose time says nothing of the rest
+            self._outlook = Outlook(self._context, FEWER_ITEMSETS, patience=_WATCHED_SECONDS)
         if tree.entries > _CHEAP_ENTRIES:
             if self._reports_all:
                 refuse_itemsets(tree.lines, self._most, "at least ")

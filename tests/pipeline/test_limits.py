@@ -4,6 +4,7 @@ import os
 import random
 import re
 import shutil
+from types import SimpleNamespace
 
 import oracle
 import pytest
@@ -11,6 +12,8 @@ import support
 from support import refusal
 
 from parallel_arm import LimitError, mine
+from parallel_arm.pipeline.output import outlook
+from parallel_arm.strategies import count
 
 
 def set_free_bytes(monkeypatch, free):
@@ -106,3 +109,16 @@ def test_a_long_run_says_what_to_expect(caplog, options, step):
         mine([range(40)], max_results=1e15, **options)
     (message,) = caplog.messages
     assert re.match(step, message) and "For less: raise the support" in message
+
+
+def test_slow_first_passes_are_not_taken_for_a_slow_search(caplog, monkeypatch):
+    now, second_pass = [0], count.second_pass
+
+    def slow_pass(*arguments, **keywords):
+        now[0] += 1000
+        return second_pass(*arguments, **keywords)
+
+    monkeypatch.setattr(outlook, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(count, "second_pass", slow_pass)
+    assert mine([[1, 2, 3], [1, 2], [2, 3], [1, 3]], min_count=1, strategy="count").itemsets
+    assert now[0] and not caplog.messages
