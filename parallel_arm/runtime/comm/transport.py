@@ -70,9 +70,14 @@ class Transport:
         """Add up a few numbers. Some ranks may be long in coming."""
         self.pace.charge(0, 0, self._hops, numbers.nbytes * self._hops)
         request = self._mpi.Iallreduce(mpi().IN_PLACE, numbers)
+
+        def look() -> None:
+            request.Get_status()  # MPI moves messages only while it is called
+            meanwhile()
+
         if self.pace.turns:
             with self.pace.spending("wait"):
-                self.pace.turns.wait_for_all(lambda: (request.Get_status(), meanwhile()))
+                self.pace.turns.wait_for_all(look)
         self.wait([request], meanwhile)
 
     def allreduce(self, values: np.ndarray, largest: bool) -> None:

@@ -64,7 +64,7 @@ class Turns:
     def wait_to_be_first(self, meanwhile: Callable[[], None]) -> None:
         self._sleep_until(lambda: self._first() == self._place, meanwhile)
 
-    def wait_for_all(self, meanwhile: Callable[[], object]) -> None:
+    def wait_for_all(self, meanwhile: Callable[[], None]) -> None:
         """Come to a roll call, and sleep until the node's last rank does.
 
         Ranks that polled MPI all that time would spoil the caches of the one whose turn it is.
@@ -89,7 +89,7 @@ class Turns:
     def close(self) -> None:
         os.close(self._board)
 
-    def _sleep_until(self, is_due: Callable[[], bool], meanwhile: Callable[[], object]) -> None:
+    def _sleep_until(self, is_due: Callable[[], bool], meanwhile: Callable[[], None]) -> None:
         """MPI may show a message only at the second look, so a ring is followed by short naps."""
         seconds = _NAP_UNTIL_RUNG
         while not is_due():
