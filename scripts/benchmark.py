@@ -4,7 +4,8 @@ import sys
 from importlib import import_module
 
 NAMES = (
-    "peers", "grid", "api", "reading", "growth", "phases", "scaling", "finding", "plot", "report",
+    "peers", "grid", "strategies", "api", "reading", "growth", "phases", "scaling", "finding",
+    "plot", "report",
 )  # fmt: skip
 
 if __name__ == "__main__":

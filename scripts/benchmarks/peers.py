@@ -45,9 +45,8 @@ class Row(NamedTuple):
 def parser(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="where the data and the outputs go")
-    parser.add_argument(
-        "--peers", type=Path, help="holds any of eclat, fpgrowth, fim_all, fim_closed, lcm, fpmax"
-    )
+    names = "eclat, fpgrowth, fim_all, fim_closed, lcm, fpmax, shafem, freqmine, plcm"
+    parser.add_argument("--peers", type=Path, help=f"holds any of {names}")
     parser.add_argument("--limit", type=float, default=600, help="stop a run after these seconds")
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 1])
     parser.add_argument("--strategies", nargs="+", default=["auto"])

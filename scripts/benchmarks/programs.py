@@ -80,9 +80,14 @@ def peers(work: Workload, data: Path, out: str, folder: Path | None) -> dict[str
         commands["LCM 5"] = ["lcm", f"{letter.replace('s', 'f').upper()}f", str(data), count, out]
     if work.target == "maximal" and not work.to_file:
         commands["FPmax*"] = ["fpmax", count, str(data)]
-    if ".D" not in work.data:  # the likely winner goes first, so that the others are stopped early
-        order = ("LCM 3", "fpgrowth", "FPmax*", "eclat", "LCM 5")
-        commands = {name: commands[name] for name in order if name in commands}
+    if work.target == "all":
+        commands |= {name: [name.lower(), str(data), count, out] for name in ("ShaFEM", "freqmine")}
+    if work.target == "closed" and not work.to_file:  # each of its threads has a file
+        commands["pLCM++"] = ["plcm", str(data), count, out]
+    # The likely winner goes first, so that the others are stopped early.
+    likely = ("eclat", "LCM 3", "fpgrowth") if ".D" in work.data else ("LCM 3", "fpgrowth")
+    order = dict.fromkeys(["ShaFEM", *likely, *commands])
+    commands = {name: commands[name] for name in order if name in commands}
     found = {
         name: [str(folder / program), *rest]
         for name, (program, *rest) in commands.items()
@@ -101,7 +106,9 @@ def reported_results(peer: str, output: str) -> set[int]:
     """
     if peer == "FPmax*":  # which can only print its sets
         numbers = [output.count("\n")]
-    elif peer.startswith("LCM"):
+    elif peer in ("ShaFEM", "pLCM++"):
+        numbers = [int(re.findall(r'(?:frequent p|outputtedP)atterns"?: ?(\d+)', output)[-1])]
+    elif peer.startswith(("LCM", "freqmine")):
         numbers = [int(line) for line in output.splitlines() if line.isdigit()]
     else:
         numbers = [int(re.findall(r"\[(\d+) (?:set|rule)", output)[-1])]
