@@ -47,7 +47,7 @@ def parser(description: str) -> argparse.ArgumentParser:
     parser.add_argument("folder", type=Path, help="where the data and the outputs go")
     names = "eclat, fpgrowth, fim_all, fim_closed, lcm, fpmax, shafem, freqmine, plcm"
     parser.add_argument("--peers", type=Path, help=f"holds any of {names}")
-    parser.add_argument("--limit", type=float, default=600, help="stop a run after these seconds")
+    parser.add_argument("--limit", type=float, default=600, help="stop a peer after these seconds")
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 1])
     parser.add_argument("--strategies", nargs="+", default=["auto"])
     parser.add_argument("--repeats", type=int, default=3)
@@ -99,8 +99,8 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> Row:
             other.unlink(missing_ok=True)
         for way in ways:
             command = programs.ours(work, data, own_out, *way, stats)
-            if not (timing := programs.timed(command, options.limit)):
-                sys.exit(f"parallel-arm failed or ran out of time on {work}")
+            if not (timing := programs.timed(command)):
+                sys.exit(f"parallel-arm failed on {work}")
             times[way].append(timing.seconds)
             records[way] = json.loads(stats.read_text())
             if work.to_file and repeat == 0:
@@ -119,8 +119,9 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> Row:
         f"{max(totals):,}",
     ]
     memory = f", {best[1].peak_bytes >> 20} MB" if best and best[1].peak_bytes else ""
-    row.append(f"{best[0]} {median(times['peer']):.2f} s{memory}" if best else "")
-    peer_seconds = median(times["peer"] or [0])
+    peer_seconds = median(times["peer"] or [options.limit * bool(peers)])
+    stopped = f"over {options.limit:g} s" * bool(peers)
+    row.append(f"{best[0]} {peer_seconds:.2f} s{memory}" if best else stopped)
     common = {
         "group": work.group,
         "target": work.target,
