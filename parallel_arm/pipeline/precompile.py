@@ -12,6 +12,7 @@ _CORE = """
     ttree.counting.projection ttree.counting.occurrences ttree.storage.matrices
     ttree.listing.itemsets ttree.storage.index ttree.storage.entries ttree.storage.compact
     writers.text model.transactions model.labels model.label_arrays ttree.counting.columns
+    ttree.counting.repeats
 """
 _COMPILING_RANKS = 2
 

@@ -1,6 +1,7 @@
 """The strategies as whole jobs: the same bytes, and each does what its name says."""
 
 import gzip
+import random
 
 import pytest
 import support
@@ -109,4 +110,18 @@ def test_rows_move_from_a_rank_that_has_most_of_them(tmp_path):
     stats = stats_of(tmp_path, tmp_path / "all.gz", *options, tmp_path / "a.txt", ranks=2)
     assert stats["passes"][0]["per_rank"][0]["bytes_sent"] > 2_000_000
     run(tmp_path / "all.dat", *options, tmp_path / "b.txt")
+    assert (tmp_path / "a.txt").read_bytes() == (tmp_path / "b.txt").read_bytes()
+
+
+@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_repeated_transactions_are_mined_with_weights(tmp_path, ranks, target):
+    rng = random.Random(ranks)
+    pool = [rng.sample(range(70), rng.randint(2, 8)) for _ in range(150)]
+    baskets = rng.choices(pool, [1 / place for place in range(1, 151)], k=60_000)
+    support.write_baskets(tmp_path / "in.dat", [list(map(str, basket)) for basket in baskets])
+    options = tmp_path / "in.dat", "--min-count", 100, "--target", target, "--itemsets"
+    stats = stats_of(tmp_path, *options, tmp_path / "a.txt", ranks=ranks)
+    assert "repeat" in stats["reason"]
+    run(*options, tmp_path / "b.txt", "--strategy", "count")
     assert (tmp_path / "a.txt").read_bytes() == (tmp_path / "b.txt").read_bytes()

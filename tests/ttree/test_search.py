@@ -1,3 +1,6 @@
+import random
+from collections import Counter
+
 import numpy as np
 import oracle
 import pytest
@@ -6,6 +9,7 @@ from ttree.trees import Problem, random_baskets
 from parallel_arm.model.parameters import TEXTBOOK
 from parallel_arm.ttree.counting.occurrences import Inverter
 from parallel_arm.ttree.counting.pairs import count_visits
+from parallel_arm.ttree.counting.repeats import NO_WEIGHTS, without_repeats
 from parallel_arm.ttree.search import depth_first as search
 from parallel_arm.ttree.search import from_rows
 from parallel_arm.ttree.search.depth_first import DepthFirst
@@ -27,13 +31,15 @@ def depth_first(problem):
     return written(lambda write: DepthFirst(problem.params).finish(frontier, matrices, write))
 
 
-def by_rows(problem):
+def by_rows(problem, merges=False):
     target, width = problem.params.target, problem.width
     items = count_visits([problem.rows], width, target) + problem.first_level.counts
     miner = from_rows.RowMiner(
         problem.params, problem.first_level, int(items.max()), lambda n: None
     )
-    found = Inverter(np.ones(width, np.uint8), target)(problem.rows)
+    rows, weights = without_repeats(problem.rows) if merges else (problem.rows, NO_WEIGHTS)
+    assert bool(weights.size) == merges
+    found = Inverter(np.ones(width, np.uint8), target)(rows, weights)
     return written(lambda write: miner.mine(found, 0, width, write))
 
 
@@ -78,6 +84,24 @@ def test_few_rows_with_many_items_are_finished_by_intersection(target, prunes):
     problem = Problem(random_baskets(6, items=10, height=8, share=0.7), 2, target, prunes=prunes)
     expected = kept(problem, problem.by_levels())
     assert kept(problem, depth_first(problem)) == expected == kept(problem, by_rows(problem))
+
+
+@pytest.mark.parametrize("way", ["matrix", "merged", "rows"])
+@pytest.mark.parametrize("target", ["all", "closed", "maximal"])
+@pytest.mark.parametrize("most", [6, 900], ids=["plain", "scaled"])
+def test_rows_with_weights_count_as_their_copies(monkeypatch, most, target, way):
+    rng = random.Random(most)
+    distinct = random_baskets(6, items=10, height=8, share=0.7) + random_baskets(2, height=6)
+    baskets = [copy for row in distinct for copy in [row] * rng.randint(1, most)]
+    rng.shuffle(baskets)
+    order = [item for item, _ in Counter(i for basket in baskets for i in basket).most_common()]
+    baskets = [sorted(map(order.index, basket)) for basket in baskets]
+    problem = Problem(baskets, 2 * most, target, prunes=True)
+    monkeypatch.setattr(search, "MERGING", Policy(patience=0 if way == "merged" else 1 << 30))
+    if way == "rows":
+        monkeypatch.setattr(from_rows, "_matrix_words", lambda items: 0)
+    chunk = problem.chunk(by_rows(problem, merges=True))[0]
+    assert dict(problem.itemsets(chunk)) == oracle.itemsets(baskets, 2 * most, target)
 
 
 def test_a_matrix_is_squeezed_without_changing_a_count(monkeypatch):

@@ -20,6 +20,7 @@ from parallel_arm.strategies.shared.second_pass import is_sparse
 from parallel_arm.strategies.shared.tasks import branch_runs
 from parallel_arm.ttree.counting.occurrences import Inverter
 from parallel_arm.ttree.counting.pairs import count_visits
+from parallel_arm.ttree.counting.repeats import without_repeats
 from parallel_arm.ttree.counting.trimming import scatter, trim
 from parallel_arm.ttree.search.costs import tree_suits_rows
 from parallel_arm.ttree.search.from_rows import RowMiner
@@ -32,6 +33,7 @@ _BYTES_AN_ITEM, _SHARE = 32, 0.4
 _MOST_ITEMS = 1 << 30
 _MOST_EXCESS = 8
 _FEW_BRANCHES = 32
+_KEY_ITEMS, _MANY_REPEATS = 64, 4
 _SCATTER_BYTES = 16 * MB
 
 
@@ -68,6 +70,8 @@ def case_for_rows(job: Job, rows: RowStore) -> tuple[str, I64] | None:
         reason = "few branches are left to mine, so most pairs need no count"
     elif tree_suits_rows(counts, job.problem.transactions, job.problem.pairs_in_rows, job.params):
         reason = "many pairs are frequent, but each is in few transactions"
+    elif _repeats_pay(job, rows):
+        reason = "most transactions repeat others, and only rows can have weights"
     else:
         return None
     # Rows that do not fit are scanned once for each run of branches that does.
@@ -75,6 +79,19 @@ def case_for_rows(job: Job, rows: RowStore) -> tuple[str, I64] | None:
     received = min(int(counts.sum()), int(items.sum()) // job.comm.size)
     fits = items.max(initial=0) <= _room(job) and received <= _MOST_EXCESS * _room(job)
     return (reason, items) if fits else None
+
+
+def _repeats_pay(job: Job, rows: RowStore) -> bool:
+    """Judge by each rank's first block. This is collective.
+
+    With few items, or long rows, the search of a matrix merges them better, and is shared more
+    evenly. A row goes to the owner of each of its items, so it must be short or the ranks few.
+    """
+    length = job.problem.first_level.counts.sum() / max(job.problem.transactions, 1)
+    if job.branches <= _KEY_ITEMS or 8 * length > job.branches or min(length, job.comm.size) > 8:
+        return False
+    first = next(iter(rows), Rows.empty())
+    return 2 * job.comm.sum(without_repeats(first, _MANY_REPEATS)[1].size > 0) > job.comm.size
 
 
 def mine(job: Job, rows: RowStore, items: I64) -> None:
@@ -121,7 +138,7 @@ def mine(job: Job, rows: RowStore, items: I64) -> None:
             if batch is not current:
                 found = None  # so that two batches are never held at once
                 invert = Inverter(marks_of(batch.runs, job.branches), job.params.target)
-                current, found = batch, invert(batch.rows or rows_of(batch.runs))
+                current, found = batch, invert(*without_repeats(batch.rows or rows_of(batch.runs)))
             assert found
             with job.tree.writing(Unit(first, last)) as write:
                 miner.mine(found, first, last, write)

@@ -35,7 +35,7 @@ class Transposer:
     def __call__(self, rows: Rows) -> View:
         """Return a block's matrix, which is valid until the next call."""
         stride = stride_of(rows.height + 63 >> 6)
-        view = View(self._words.take((self._items + 1) * stride), 0, stride, stride)
+        view = View(self._words.take((self._items + 1) * stride), 0, stride, stride, 0)
         view.words[:] = 0
         _set_bits(rows, self._items, view)
         return view

@@ -9,6 +9,7 @@ from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.jit import I32, I64, U8, helper, inline, kernel
 from parallel_arm.runtime.jit.machine import prefetch
+from parallel_arm.ttree.counting.repeats import NO_WEIGHTS
 
 ROWS_AT_A_TIME = 1 << 13
 _LOOK_AHEAD = 24
@@ -20,6 +21,8 @@ class Occurrences(NamedTuple):
     starts: I32
     spans: I64
     items: I32
+    weights: I32
+    """Where each row starts in `items`, how many transactions it stands for. Empty if all do 1."""
 
 
 class Inverter:
@@ -33,10 +36,10 @@ class Inverter:
         self._wanted, self._target = wanted, target
         self._spans, self._active = Buffer(np.int64), np.empty(ROWS_AT_A_TIME, np.int64)
 
-    def __call__(self, rows: Rows) -> Occurrences:
+    def __call__(self, rows: Rows, weights: I32 = NO_WEIGHTS) -> Occurrences:
         """Return a block's occurrences, which are valid until the next call."""
         starts = np.empty(self._wanted.size + 1, np.int32)
-        found = Occurrences(starts, self._spans.take(rows.items.size + 1), rows.items)
+        found = Occurrences(starts, self._spans.take(rows.items.size + 1), rows.items, weights)
         _invert(rows, self._wanted, self._target, self._active, found)
         return found
 

@@ -30,14 +30,14 @@ def frequent_partners(
     Return how many there are.
     """
     counts, first, last = counters.counts, found.starts[item] + 0, found.starts[item + 1] + 0
-    if last - first < least:
+    if last - first < least and not found.weights.size:
         return 0
     visits = 0
     for index in range(first, last):
         start, end = fetch_span(found, index, last)
-        visits += end - start
+        visits, weight = visits + end - start, found.weights[start] if found.weights.size else 1
         for at in range(start, end):
-            counts[found.items[at]] += 1
+            counts[found.items[at]] += weight
     pulse(visits)
     counts[item] = 0
     if width < 8 * visits:

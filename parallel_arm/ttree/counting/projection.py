@@ -123,7 +123,7 @@ def _add_transposed(
             rows = members.items[members.starts[branch] : members.starts[branch + 1]]
             stride, mask = stride_of(matrices.widths[branch]), branch * view.stride
             target, step = (
-                View(matrices.words, matrices.starts[branch], stride, stride),
+                View(matrices.words, matrices.starts[branch], stride, stride, mask * 0),
                 mask * 0 + 1,
             )
             filled[branch] = copy_columns(

@@ -43,6 +43,8 @@ class View(NamedTuple):
     start: int
     stride: int
     width: int
+    scaled: int
+    """If not 0, the row before the first says for each word what power of two its bits weigh."""
 
 
 def count_level(
@@ -83,6 +85,9 @@ def count_members(
     Four at a time share each load of the mask, and two share each sum across the lanes.
     """
     words, first = view.words, 0
+    if view.scaled:
+        _count_scaled(view, masks[mask:], groups, group, picked[:size], counts[at:])
+        return
     if size >= _MANY_MEMBERS and view.width <= 64:
         used = _used_words(masks, mask, view.width)
         if ones(used) <= 4:
@@ -116,6 +121,22 @@ def count_members(
             in_a += ones(bits & load(words, a + word))
             in_b += ones(bits & load(words, b + word))
         _add_two(counts, at + i, at + j, total(in_a + (in_b << 32)))
+
+
+@inline
+def power_of(view: View, word: int) -> int:
+    """Return the power of two that each bit of a word weighs."""
+    return view.words[view.start - view.stride + word] if view.scaled else 0
+
+
+@helper
+def _count_scaled(view: View, mask: I64, groups: I32, group: int, picked: I32, counts: I32) -> None:
+    powers = view.words[view.start - view.stride :]
+    for position in picked:
+        row, weight = view.words[row_at(view, groups, group, position) :], 0
+        for word in range(view.width):
+            weight += ones(mask[word] & row[word]) << powers[word]
+        counts[position] += weight
 
 
 @inline
@@ -153,6 +174,8 @@ def _add_two(counts: I32, first: int, second: int, halves: int) -> None:
 @inline
 def count_together(view: View, masks: I64, mask: int, groups: I32, group: int, size: int) -> int:
     """Count the bits that a mask shares with all of a group's first `size` members."""
+    if view.scaled:
+        return _weigh_together(view, masks[mask:], groups, group, size)
     shared = zeros()
     for word in range(0, view.width, LANES):
         bits = load(masks, mask + word)
@@ -160,6 +183,18 @@ def count_together(view: View, masks: I64, mask: int, groups: I32, group: int, s
             bits = bits & load(view.words, row_at(view, groups, group, position) + word)
         shared += ones(bits)
     return total(shared)
+
+
+@helper
+def _weigh_together(view: View, mask: I64, groups: I32, group: int, size: int) -> int:
+    weight = 0
+    for word in range(view.width):
+        bits, position = mask[word], size
+        while bits and position:
+            position -= 1
+            bits &= view.words[row_at(view, groups, group, position) + word]
+        weight += ones(bits) << power_of(view, word)
+    return weight
 
 
 @kernel
@@ -182,7 +217,7 @@ def _count_level(
         node, at = first_node, first_count
         for column in range(0, max(stride, 1), _TILE):
             start = matrices.starts[branch - matrices.first] + column
-            view = View(matrices.words, start, stride, min(_TILE, stride - column))
+            view = View(matrices.words, start, stride, min(_TILE, stride - column), start * 0)
             node, at, valid = first_node, first_count, 0
             while node < nodes and groups[frontier.group[node] + BRANCH] == branch:
                 group, position = frontier.group[node], frontier.position[node]

@@ -24,7 +24,7 @@ from parallel_arm.runtime.jit.machine import (
     store,
     zeros,
 )
-from parallel_arm.ttree.counting.support import View, row_at
+from parallel_arm.ttree.counting.support import View, power_of, row_at
 from parallel_arm.ttree.storage.groups import SIZE
 
 MOST_MEMBERS = 512
@@ -153,12 +153,12 @@ def from_matrix(
             _transpose(rows.blocks, batch * _BLOCK)
         pulse(batches * _BLOCK)
         for lane in range(LANES):
-            columns = masks[mask + first + lane]
+            columns, weight = masks[mask + first + lane], 1 << power_of(view, first + lane)
             if end + ones(columns) >= room:
                 return 0
             while columns:
                 column, before = lowest_bit(columns) * LANES + lane, end
-                at, end = _add(rows, end * 0, end, rows.blocks[column], end * 0 + 1, key, shift)
+                at, end = _add(rows, end * 0, end, rows.blocks[column], weight, key, shift)
                 for batch in range(1, batches):
                     earlier = rows.words[batch * room + at] | before - end
                     rows.words[batch * room + at] = earlier & rows.blocks[batch * _BLOCK + column]

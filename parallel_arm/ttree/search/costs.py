@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
+from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.jit import I32, inline
 
@@ -59,15 +60,16 @@ def table_cycles(bits: int, planes: int, rows: int) -> int:
 
 @inline
 def group_suits_bits(
-    members: int, tail: int, rows: int, items: int, pairs: int, params: SearchParameters
+    members: int, tail: int, rows: Rows, columns: int, pairs: int, params: SearchParameters
 ) -> bool:
-    """Judge a group by the rows that hold its members, and the items and pairs in them."""
+    """Judge a group by the rows that hold its members, their columns, and the pairs in them."""
+    height, items = rows.offsets.size - 1, rows.items.size
     if params.target.guards:  # members meet all others, and not just earlier ones
         # Only a matrix sheds the items of a long basket, which would survive at every node.
-        has_long_rows = params.prunes and _LONG_ROWS * pairs > members * max(members, 8 * rows)
+        has_long_rows = params.prunes and _LONG_ROWS * pairs > members * max(members, 8 * height)
         by_rows = _by_rows(items, 2 * pairs * tail // members)
-        return has_long_rows or _by_bits(tail * members, rows) < by_rows
-    return _by_bits(tail * tail // 2, rows) < _by_rows(items, pairs)
+        return has_long_rows or _by_bits(tail * members, columns) < by_rows
+    return _by_bits(tail * tail // 2, columns) < _by_rows(items, pairs)
 
 
 def tree_suits_rows(

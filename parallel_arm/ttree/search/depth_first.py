@@ -100,7 +100,7 @@ def _squeeze(view: View, mask: int, group: int, stride: int, stack: Stack) -> No
     for word in range(start, start + size * stride, LANES):
         store(arena, word, zeros())
     rows, step = groups[member(group, 0) + ROW : member(group, size)], mask * 0 + MEMBER
-    target = View(arena, start, stride, stride)
+    target = View(arena, start, stride, stride, start * 0)
     copy_columns(view, arena, mask, rows, step, target, mask * 0, stack.plan)
     for position in range(size):
         groups[member(group, position) + ROW] = position
@@ -212,7 +212,7 @@ def _finish(
             groups[TAIL], node = frontier.position[node] + 1, node + 1
         branch = groups[BRANCH] - matrices.first
         stride = stride_of(matrices.widths[branch])
-        view = View(matrices.words, matrices.starts[branch], stride, stride)
+        view = View(matrices.words, matrices.starts[branch], stride, stride, stride * 0)
         for word in range(stride):
             stack.arena[word] = -1
         top = node * 0
@@ -242,7 +242,7 @@ def mine_subtrees(
             group, position = frames[frame + _GROUP], frames[frame + _NEXT]
             mask, start = frames[frame + _MASK], frames[frame + _START]
             stride, due = frames[frame + _STRIDE], frames[frame + _DUE]
-            view = whole if start < 0 else View(arena, start, stride, stride)
+            view = whole if start < 0 else View(arena, start, stride, stride, start * 0)
             continue
         if groups[group + DEPTH] + 2 > DEEPEST:
             return -1
@@ -285,11 +285,11 @@ def mine_subtrees(
         due += cycles
         squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
         end = top + stride + (groups[group + SIZE] + 1) * squeezed
-        stays = due > cycles and end < squeeze_words
+        stays = due > cycles and end < squeeze_words and not view.scaled
         if stays and _pays_to_squeeze(groups[group + TAIL], stride, squeezed):
             _squeeze(view, top, group, squeezed, stack)
             mask, start, stride = top + stride, top + stride + squeezed, squeezed
-            view = View(arena, start, stride, stride)
+            view = View(arena, start, stride, stride, start * 0)
 
 
 @inline

@@ -5,9 +5,9 @@ Closed and maximal sets of sparse data have many such groups, with hundreds of m
 
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.jit import I32, I64, Callback, helper, inline
-from parallel_arm.runtime.jit.machine import ones, pulse
+from parallel_arm.runtime.jit.machine import ones, pulse, shift_right
 from parallel_arm.ttree.counting.columns import copy_columns
-from parallel_arm.ttree.counting.support import View
+from parallel_arm.ttree.counting.support import View, power_of
 from parallel_arm.ttree.search.stack import Stack, make_room
 from parallel_arm.ttree.storage.entries import DEEPEST
 from parallel_arm.ttree.storage.groups import (
@@ -33,7 +33,7 @@ _GROUP, _NEXT, _HELD, _FRAME = range(4)
 @inline
 def has_few_rows(view: View, mask: int, group: int, params: SearchParameters, stack: Stack) -> bool:
     groups, columns = stack.groups, 0
-    if not params.target.guards or groups[group + COUNT] > 64:
+    if not params.target.guards or (groups[group + COUNT] > 64 and not view.scaled):
         return False
     for word in range(mask, mask + view.width):
         columns += ones(stack.arena[word])
@@ -51,10 +51,11 @@ def mine_few_rows(
     for position in range(members):
         words[position] = 0
     rows = groups[member(group, 0) + ROW : member(group, members)]
-    target = View(words, zero, zero + 1, zero + 1)
+    target = View(words, zero, zero + 1, zero + 1, zero)
     copy_columns(view, stack.arena, mask, rows, zero + MEMBER, target, zero, stack.plan)
     for position in range(members):
         groups[member(group, position) + ROW] = position
+    planes = stack.plan[: _list_planes(view, stack.arena[mask:], stack.plan)]
 
     frame, position, above = base, groups[group + FIRST_OPEN] + 0, -1
     while True:
@@ -72,15 +73,15 @@ def mine_few_rows(
         pulse(members)
         if looks_ahead(groups, group, own, params):
             together, other = held, own + 1
-            while other >= 0 and ones(together) >= params.min_count:
+            while other >= 0 and _weigh(together, planes) >= params.min_count:
                 together, other = together & _word(words, groups, group, other), other - 1
-            if ones(together) >= params.min_count:
+            if _weigh(together, planes) >= params.min_count:
                 continue
 
         # Only the best guard need stay of all the members whose transactions it has.
         best, pivot = zero, own
         for other in range(own + 1, members if params.prunes else 0):
-            support = ones(held & _word(words, groups, group, other))
+            support = _weigh(held & _word(words, groups, group, other), planes)
             best, pivot = max(best, support), other if support > best else pivot
             if support == count:
                 break
@@ -89,9 +90,10 @@ def mine_few_rows(
         outside, found = ~_word(words, groups, group, pivot) if best else -1, zero
         for other in range(members):
             shared = held & _word(words, groups, group, other)
-            survivors.positions[found], survivors.counts[found] = other, ones(shared)
+            support = _weigh(shared, planes)
+            survivors.positions[found], survivors.counts[found] = other, support
             matters = (shared & outside != 0) | (other == pivot)
-            found += (ones(shared) >= params.min_count) & matters & (other != own)
+            found += (support >= params.min_count) & matters & (other != own)
         stack.candidates[groups[group + DEPTH] + 2] += members - 1
         child, size = member(group, members), make_room(stack, size, flush)
         size = expand_node(
@@ -107,3 +109,24 @@ def mine_few_rows(
 @inline
 def _word(words: I64, groups: I32, group: int, position: int) -> int:
     return words[groups[member(group, position) + ROW]]
+
+
+@inline
+def _list_planes(view: View, mask: I64, planes: I64) -> int:
+    """Mark, for each power of two, the mask's columns that weigh it. Return the powers in use."""
+    size = taken = 0
+    for word in range(view.width if view.scaled else 0):
+        if mask[word]:
+            while size <= power_of(view, word):
+                planes[size], size = 0, size + 1
+            planes[size - 1] |= shift_right(-1, 64 - ones(mask[word])) << taken
+            taken += ones(mask[word])
+    return size
+
+
+@inline
+def _weigh(columns: int, planes: I64) -> int:
+    weight, power = 0 if planes.size else ones(columns), 0
+    while power < planes.size and columns:
+        weight, power = weight + (ones(columns & planes[power]) << power), power + 1
+    return weight

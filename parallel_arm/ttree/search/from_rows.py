@@ -3,11 +3,11 @@
 A bit matrix spends work on every pair of a group's members, and rows only on the pairs that occur.
 So a node counts its candidates in the rows that hold it, and keeps a copy of those rows with only
 its own members. As soon as such a copy is dense enough it becomes a matrix, which `depth_first`
-finishes.
+finishes. Rows may have weights, which they keep all the way down.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import aligned
 from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import LANES, call, store, zeros
+from parallel_arm.runtime.jit.machine import call
 from parallel_arm.ttree.counting.occurrences import ROWS_AT_A_TIME, Occurrences, fetch_span, invert
 from parallel_arm.ttree.counting.partners import Counters, frequent_partners
-from parallel_arm.ttree.counting.support import View
+from parallel_arm.ttree.counting.repeats import NO_WEIGHTS
+from parallel_arm.ttree.counting.row_matrix import POWERS, as_bits, lay_out
 from parallel_arm.ttree.search.costs import group_suits_bits
 from parallel_arm.ttree.search.depth_first import DepthFirst, mine_subtrees
 from parallel_arm.ttree.search.growth import FirstLevel
@@ -53,6 +54,8 @@ class _Workspace(NamedTuple):
 
     frames: I64
     numbers: I32
+    weights: I32
+    """Beside `numbers`, if the rows have weights."""
     spans: I64
     matrix: I64
     counters: Counters
@@ -61,6 +64,7 @@ class _Workspace(NamedTuple):
     offsets: I32
     is_open: U8
     active: I64
+    cursors: I64
 
 
 def _matrix_words(most_items: int) -> int:
@@ -93,6 +97,7 @@ class RowMiner(DepthFirst):
         self._work = _Workspace(
             frames=np.zeros(_FRAME * (DEEPEST + 1), np.int64),
             numbers=np.empty(room, np.int32),
+            weights=np.empty(room, np.int32),
             spans=np.empty(room, np.int64),
             matrix=aligned(words, np.int64),
             counters=Counters.of(width),
@@ -100,6 +105,7 @@ class RowMiner(DepthFirst):
             offsets=np.zeros(rows + 2, np.int32),
             is_open=np.empty(members, np.uint8),
             active=np.empty(ROWS_AT_A_TIME, np.int64),
+            cursors=np.empty(POWERS, np.int64),
         )
 
     def mine(self, found: Occurrences, first: int, last: int, write: Callable[[I64], None]) -> None:
@@ -107,7 +113,7 @@ class RowMiner(DepthFirst):
         stack, frame = self._stack, 0
         self._work.frames[_NEXT], stack.groups[TAIL] = first, last
         while True:
-            work = self._work
+            work = self._work if found.weights.size else self._work._replace(weights=NO_WEIGHTS)
             frame = _mine(
                 found, self.params, stack, self.merged, work, frame, lambda n: write(stack.out[:n])
             )
@@ -118,10 +124,16 @@ class RowMiner(DepthFirst):
             used, room = work.frames[frame + _END], 2 * work.numbers.size
             self._check_size(2 * (work.numbers.nbytes + work.spans.nbytes) + work.matrix.nbytes)
             self._work = work._replace(
-                numbers=np.empty(room, np.int32), spans=np.empty(room, np.int64)
+                numbers=_grown(work.numbers[:used], room),
+                weights=_grown(work.weights[:used], room),
+                spans=_grown(work.spans[:used], room),
             )
-            self._work.numbers[:used] = work.numbers[:used]
-            self._work.spans[:used] = work.spans[:used]
+
+
+def _grown(used: Any, room: int) -> Any:
+    array = np.empty(room, used.dtype)
+    array[: used.size] = used
+    return array
 
 
 @kernel
@@ -164,11 +176,13 @@ def _mine(
         # Its subtree is then mined from a copy of its rows, as bits or as they are.
         members, tail = groups[child + SIZE] + 0, groups[child + TAIL] + 0
         rows, pairs = _copy_rows(found, own, groups, child, work, end + members + 1)
-        height = rows.offsets.size - 1
-        stride = stride_of(height + 63 >> 6)
-        fits = members * stride <= work.matrix.size
-        if fits and group_suits_bits(members, tail, height, rows.items.size, pairs, params):
-            view = _as_bits(rows, members, stride, work, stack)
+        weights = work.weights[end + members + 1 :]
+        columns, scaled = lay_out(rows, weights, work.cursors)
+        fits = (members + 1) * stride_of(columns + 63 >> 6) <= work.matrix.size
+        if fits and group_suits_bits(members, tail, rows, columns, pairs, params):
+            view = as_bits(
+                rows, weights, members, columns, scaled, work.cursors, work.matrix, stack.arena
+            )
             size = mine_subtrees(view, child, params, stack, merged, size, flush)
             if size < 0:
                 return _TOO_DEEP
@@ -200,7 +214,10 @@ def _occurrences(work: _Workspace, start: int, end: int, members: int) -> Occurr
     """A stretch holds the members' starts, then the rows' items, and then one spare span."""
     items = start + members + 1
     return Occurrences(
-        work.numbers[start:items], work.spans[items:end], work.numbers[items : end - 1]
+        work.numbers[start:items],
+        work.spans[items:end],
+        work.numbers[items : end - 1],
+        work.weights[items:],
     )
 
 
@@ -220,6 +237,8 @@ def _copy_rows(
     for index in range(found.starts[own] + 0, last):
         start, stop = fetch_span(found, index, last)
         end = size
+        if found.weights.size:
+            work.weights[to + size] = found.weights[start]
         for at in range(start, stop):
             place = places[found.items[at]]
             items[end] = place - 1
@@ -232,17 +251,3 @@ def _copy_rows(
         row = member(child, position) + ROW
         places[groups[row]], groups[row] = 0, position
     return Rows(work.offsets[: height + 1], items[:size]), pairs
-
-
-@inline
-def _as_bits(rows: Rows, members: int, stride: int, work: _Workspace, stack: Stack) -> View:
-    """Make the rows the columns of a matrix, with a mask of just those."""
-    for word in range(0, members * stride, LANES):
-        store(work.matrix, word, zeros())
-    for word in range(stride):
-        columns = rows.offsets.size - 1 - 64 * word
-        stack.arena[word] = -1 if columns >= 64 else (1 << max(columns, 0)) - 1
-    for column in range(rows.offsets.size - 1):
-        for at in range(rows.offsets[column], rows.offsets[column + 1]):
-            work.matrix[rows.items[at] * stride + (column >> 6)] |= 1 << (column & 63)
-    return View(work.matrix, stride * 0, stride, stride)
