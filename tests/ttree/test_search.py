@@ -86,16 +86,27 @@ def test_few_rows_with_many_items_are_finished_by_intersection(target, prunes):
     assert kept(problem, depth_first(problem)) == expected == kept(problem, by_rows(problem))
 
 
+def with_copies(distinct, weights):
+    baskets = [row for row, weight in zip(distinct, weights, strict=True) for _ in range(weight)]
+    random.Random(0).shuffle(baskets)
+    order = [item for item, _ in Counter(i for basket in baskets for i in basket).most_common()]
+    return [sorted(map(order.index, basket)) for basket in baskets]
+
+
+@pytest.mark.parametrize("target", ["closed", "maximal"])
+def test_few_rows_with_weights_are_finished_by_intersection(target):
+    distinct = [[item for item in range(8) if item != gap] for gap in range(9)]
+    baskets = with_copies([*distinct, []], [256, 128, 384, 128, 256, 128, 512, 128, 1, 1])
+    problem = Problem(baskets, 600, target, prunes=True)
+    assert kept(problem, by_rows(problem, merges=True)) == kept(problem, problem.by_levels())
+
+
 @pytest.mark.parametrize("way", ["matrix", "merged", "rows"])
 @pytest.mark.parametrize("target", ["all", "closed", "maximal"])
 @pytest.mark.parametrize("most", [6, 900], ids=["plain", "scaled"])
 def test_rows_with_weights_count_as_their_copies(monkeypatch, most, target, way):
-    rng = random.Random(most)
     distinct = random_baskets(6, items=10, height=8, share=0.7) + random_baskets(2, height=6)
-    baskets = [copy for row in distinct for copy in [row] * rng.randint(1, most)]
-    rng.shuffle(baskets)
-    order = [item for item, _ in Counter(i for basket in baskets for i in basket).most_common()]
-    baskets = [sorted(map(order.index, basket)) for basket in baskets]
+    baskets = with_copies(distinct, random.Random(most).choices(range(1, most), k=len(distinct)))
     problem = Problem(baskets, 2 * most, target, prunes=True)
     monkeypatch.setattr(search, "MERGING", Policy(patience=0 if way == "merged" else 1 << 30))
     if way == "rows":
