@@ -24,7 +24,7 @@ from benchmarks.warm import Case, timed_pyfim, timed_warm
 from benchmarks.workloads import WORKLOADS, Workload, data_file
 
 _QUICK_SECONDS = 2.5
-"""Where a peer needs less, start-up decides, so a warm process is timed too."""
+"""A peer that needs less is repeated, and as start-up decides there, timed warm too."""
 _MOST_IN_MEMORY = 30_000_000
 
 
@@ -93,7 +93,7 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> Row:
     if best and work.to_file:
         digests.add(digest(other.with_suffix(".best")))
     for repeat in range(options.repeats):
-        if best:
+        if best and (not repeat or best[1].seconds < _QUICK_SECONDS):
             timing = programs.timed(peers[best[0]]) if repeat else best[1]
             times["peer"].append(timing.seconds if timing else float("nan"))
             other.unlink(missing_ok=True)
@@ -135,9 +135,8 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> Row:
     }
     lines = []
     for way in ways:
-        ratios = [peer / mine for peer, mine in zip(times["peer"], times[way], strict=False)]
         seconds, mb = median(times[way]), max(records[way]["peak_rss_bytes"]) >> 20
-        ratio = median(ratios) if ratios else None
+        ratio = peer_seconds / seconds if best else None
         row.append(f"{seconds:.2f} s, {mb} MB" + (f", **{ratio:.1f}x**" if ratio else ""))
         own_figures = {"seconds": seconds, "mb": mb, "ratio": ratio}
         lines.append({**common, "ranks": way[0], "strategy": way[1], **own_figures})

@@ -8,8 +8,6 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-_THREADED = {"paper": 1.3, "dense": 1.5}
-"""How much faster than the one-core peers the threaded ones are taken to be, on 2 cores."""
 _LEAST = 0.05
 
 
@@ -24,8 +22,8 @@ def main() -> None:
             row["group"] == "tall" and row["target"] != "all"
         )
         if row["ranks"] == "2" and row["ratio"]:
-            groups[kind].append(max(float(row["ratio"]), _LEAST) / _THREADED.get(kind, 1))
-    names = [kind + " (threaded peer, estimated)" * (kind in _THREADED) for kind in groups]
+            groups[kind].append(max(float(row["ratio"]), _LEAST))
+    names = list(groups)
     ratios = list(map(geometric_mean, groups.values()))
 
     figure = Figure(figsize=(8, 1 + 0.28 * len(names)), layout="constrained")
@@ -35,5 +33,5 @@ def main() -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.invert_yaxis()
     axes.margins(x=0.08, y=0.01)
-    axes.set_xlabel("times as fast as the fastest C miner (2 ranks, geometric mean)")
+    axes.set_xlabel("times as fast as the fastest C miner, both on 2 cores (geometric mean)")
     figure.savefig(options.image, dpi=90)

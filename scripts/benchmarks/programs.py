@@ -45,7 +45,15 @@ def timed(command: list[str], timeout: float = 3600, refusals: bool = False) -> 
     return None if failed else Timing(seconds, usage.ru_maxrss * 1024 * visible, text, refused)
 
 
+def nowhere(link: Path) -> str:
+    """Return the name of an output whose ending chooses a format, and whose bytes are dropped."""
+    if not link.exists():
+        link.symlink_to(os.devnull)
+    return str(link)
+
+
 def ours(work: Workload, data: Path, out: str, ranks: int, strategy: str, stats: Path) -> list[str]:
+    out = nowhere(stats.with_name("NULL.parquet")) if work.to_parquet else out
     arguments = [
         str(data),
         "--min-count",

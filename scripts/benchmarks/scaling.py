@@ -7,7 +7,6 @@ ranks share cores they take turns, and the time is modelled: the path, plus the 
 import argparse
 import contextlib
 import json
-import os
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -22,11 +21,12 @@ import pyarrow.csv
 from experiments.sweeps import Stats, steps_of
 from experiments.table import Network, whole
 
+from benchmarks.programs import nowhere
 from benchmarks.workloads import data_file
 from parallel_arm.runtime.launcher import local_command
 
 _NETWORK = Network(latency=2e-6, bandwidth=10e9)
-_EXPORT, _EXPORT_BLOCKS, _BLOCK_ROWS = "export", 100, 1_000_000
+_EXPORT, _EXPORT_BLOCKS, _BLOCK_ROWS = "export", 200, 1_000_000
 _HOGS = 3
 """Processes that leave a rank a quarter of its core."""
 
@@ -46,9 +46,9 @@ JOBS = {
     "export": Job(_EXPORT, "--support 0.05% --itemsets NULL.txt"),
     "rules-text": Job("chess", "--min-count 1500 --rules NULL.txt"),
     "rules-parquet": Job("chess", "--min-count 1600 --rules NULL.parquet"),
-    "rules-sorted": Job("chess", "--min-count 2050 --sort-by lift --rules NULL.txt"),
+    "rules-sorted": Job("chess", "--min-count 1900 --sort-by lift --rules NULL.txt"),
     "top": Job("chess", "--top 60000000 --itemsets NULL.txt"),
-    "generators": Job("chess", "--min-count 350 --target generators --itemsets NULL.txt"),
+    "generators": Job("chess", "--min-count 300 --target generators --itemsets NULL.txt"),
 }
 
 
@@ -65,12 +65,7 @@ def write_export(path: Path) -> None:
 
 
 def run(job: Job, data: Path, ranks: int, folder: Path, pinned: bool = False) -> Stats:
-    words = job.options.split()
-    for at, word in enumerate(words):
-        if word.startswith("NULL"):
-            if not (link := folder / word).exists():
-                link.symlink_to(os.devnull)
-            words[at] = str(link)
+    words = [nowhere(folder / w) if w.startswith("NULL") else w for w in job.options.split()]
     arguments = [str(data), *words, "--max-results", "1e13", "--stats", str(folder / "stats.json")]
     command, environment = local_command(ranks, "parallel_arm", arguments)
     environment |= {"HYDRA_BINDING": "core"} if pinned else {}

@@ -19,6 +19,8 @@ class Workload(NamedTuple):
     to_file: bool = False
     """Otherwise every line is still formatted, and written to /dev/null."""
     seed: int = 1
+    to_parquet: bool = False
+    """Encode Parquet in place of text, also for /dev/null. The peers still format text."""
 
 
 WORKLOADS = [
@@ -50,6 +52,8 @@ WORKLOADS = [
     Workload("rules", "chess", 1598, "rules", to_file=True),
     Workload("rules", "chess", 1400, "rules"),
     Workload("rules", "census", 110000, "rules"),
+    Workload("parquet", "chess", 1400, "rules", to_parquet=True),
+    Workload("parquet", "census", 110000, "rules", to_parquet=True),
     Workload("closed", "connect", 6756, "closed"),
     Workload("closed", "chess", 799, "closed", to_file=True),
     Workload("closed", "accidents-head", 500, "closed"),
