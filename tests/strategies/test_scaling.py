@@ -1,13 +1,15 @@
 """At a fixed share, a rank's memory and traffic do not follow the number of ranks."""
 
 import math
+import os
 import random
 from statistics import median
 
 import pytest
 from support import run, stats_of
 
-FEW, MANY = 4, 16
+FEW, MANY = 4, int(os.environ.get("PARALLEL_ARM_TEST_RANKS", 16))
+BALANCE = os.environ.get("PARALLEL_ARM_TEST_BALANCE", "static")  # theft depends on the clock
 
 
 def quest(folder, ranks):
@@ -33,10 +35,11 @@ def traffic(stats):
 
 @pytest.mark.parametrize(("job", "strategy"), [(quest, "count"), (quest, "auto"), (export, "auto")])
 def test_memory_and_traffic_follow_a_rank_s_own_share(tmp_path, job, strategy):
-    way = "--strategy", strategy, "--balance", "static"  # what is stolen depends on the clock
+    way = "--strategy", strategy, "--balance", BALANCE
     few, many = (
         stats_of(tmp_path, *job(tmp_path, ranks), *way, ranks=ranks) for ranks in (FEW, MANY)
     )
+    print([(max(traffic(stats)), max(stats["peak_rss_bytes"])) for stats in (few, many)])
     assert max(traffic(many)) <= max(traffic(few)) * math.log(MANY, FEW)
     assert max(many["peak_rss_bytes"]) <= 1.25 * max(few["peak_rss_bytes"])
     assert many["peak_rss_bytes"][0] <= 1.3 * median(many["peak_rss_bytes"])
