@@ -1,17 +1,14 @@
 """One run, from input to output: read, search, write the itemsets, make the rules, record."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from parallel_arm.log import log
 from parallel_arm.model.options import Options
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.delivery import Delivery
-from parallel_arm.pipeline.output.outcome import Keep, Outcome
+from parallel_arm.pipeline.output.outcome import Advice, Keep, Outcome
 from parallel_arm.pipeline.precompile import prepare_core
 from parallel_arm.pipeline.search import Search
-from parallel_arm.pipeline.top.advice import advise
-from parallel_arm.pipeline.top.rules import RuleSearch
 from parallel_arm.readers.checks import label_notes
 from parallel_arm.readers.inputs import Input
 from parallel_arm.runtime.comm import Comm
@@ -57,13 +54,23 @@ def execute(
             "notes": notes + comm.from_root(lambda: label_notes(commonest)),
             "fold_case": options.reading.fold_case,
         }
-        found = (RuleSearch(context, search, options) if query.seeks_support else search).run()
+        if query.seeks_support:
+            from parallel_arm.pipeline.top.rules import RuleSearch
+
+            found = RuleSearch(context, search, options).run()
+        else:
+            found = search.run()
 
         labels = search.counts.labels() if keep.labels else commonest
         outcome = Outcome(found.items, comm.bcast(labels) if keep.everywhere else labels)
         outcome.best_counts = search.counts.highest(1), found.best_pair
-        if not query.seeks_support:
-            outcome.advise = partial(advise, context, search, transactions, asked, found.min_count)
+
+        def advise() -> Advice:
+            from parallel_arm.pipeline.top import advice
+
+            return advice.advise(context, search, transactions, asked, found.min_count)
+
+        outcome.advise = None if query.seeks_support else advise
         delivery.deliver(found, search.counts.size, described, outcome, checkpoint)
         outcome.advise = None  # which holds the transactions
         return outcome

@@ -15,8 +15,6 @@ from parallel_arm.pipeline.first_pass import ItemCounts
 from parallel_arm.pipeline.limits import Limits, refuse_itemsets
 from parallel_arm.pipeline.listed import listed
 from parallel_arm.pipeline.setup import parameters, root_of, set_up
-from parallel_arm.pipeline.textbook import textbook_counters
-from parallel_arm.pipeline.top.selection import select
 from parallel_arm.pipeline.top.threshold import Plenty, Threshold
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I32, I64
@@ -124,6 +122,8 @@ class Search:
 
     def _rank(self, found: Found, floor: int, size: int) -> Found:
         """Replace the results by the top few, in order."""
+        from parallel_arm.pipeline.top.selection import select
+
         refuse_itemsets(min(size, found.results.total), self._execution.max_results)
         ranking, least = select(found.results, found.min_count, size, len(found.items.labels))
         buckets = ranking.buckets()
@@ -177,6 +177,8 @@ class Search:
         best_pair = int(context.comm.allreduce(np.array([job.notes.best_pair]), largest=True)[0])
         found = Found(items, min_count, tree, tree, job.notes.record, best_pair)
         if params.method.counters:
+            from parallel_arm.pipeline.textbook import textbook_counters
+
             found.record |= textbook_counters(job, tree, items, query.form, counts.top_level)
         if params.target.generators:
             found.known_index = build_shared_index(tree)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from parallel_arm.readers import describing, relabelling
 from parallel_arm.readers.checks import check_split
 from parallel_arm.readers.files import FileReader
 from parallel_arm.readers.layouts.baskets import Baskets
-from parallel_arm.readers.layouts.long_form import LongForm
 from parallel_arm.readers.layouts.onehot import OneHot
 from parallel_arm.readers.layouts.table import Table
 from parallel_arm.readers.records import Plan
@@ -22,7 +21,8 @@ from parallel_arm.readers.shares import Blocks, origin_of, plan_first, read_shar
 from parallel_arm.readers.sources import Visible
 from parallel_arm.runtime.context import RunContext
 
-Layout = Baskets | LongForm
+if TYPE_CHECKING:
+    from parallel_arm.readers.layouts.long_form import LongForm
 
 
 def load_files(
@@ -118,7 +118,7 @@ class _Loader:
         comm, reading, layout = self._context.comm, self._reading, self._layout
         transactions = layout.transactions
         transactions.blank_rows = left_out["blank line"]
-        if isinstance(layout, LongForm):
+        if not isinstance(layout, Baskets):
             layout.group()
         elif reading.keep_empty and not reading.where:
             transactions.add(Rows.empty(transactions.blank_rows))
@@ -151,8 +151,10 @@ class _Loader:
         return transactions
 
 
-def _layout(context: RunContext, plan: Plan) -> Layout:
+def _layout(context: RunContext, plan: Plan) -> "Baskets | LongForm":
     transactions = Transactions(context.spill)
     if plan.layout == "long":
+        from parallel_arm.readers.layouts.long_form import LongForm
+
         return LongForm(transactions, context)
     return {"baskets": Baskets, "onehot": OneHot, "table": Table}[plan.family](transactions)

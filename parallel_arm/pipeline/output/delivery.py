@@ -12,8 +12,7 @@ from parallel_arm.pipeline.output import file_sinks, sinks
 from parallel_arm.pipeline.output.bookmark import Bookmark, remove_bookmarks
 from parallel_arm.pipeline.output.hints import why_empty
 from parallel_arm.pipeline.output.itemsets import first_itemsets, send_itemsets
-from parallel_arm.pipeline.output.outcome import Keep, Outcome
-from parallel_arm.pipeline.output.rules import RulePhase, RuleSummary
+from parallel_arm.pipeline.output.outcome import Keep, Outcome, RuleSummary
 from parallel_arm.pipeline.search import Found
 from parallel_arm.readers.input_file import Source
 from parallel_arm.readers.sources import find
@@ -85,6 +84,8 @@ class Delivery(contextlib.ExitStack):
             self._check(used, "itemsets", results.total)
             resumed["itemsets"] = bookmark.resumed_lines
         if not query.no_rules:
+            from parallel_arm.pipeline.output.rules import RulePhase
+
             context.meter.switch("rules")
             rule_sinks, best = self._rule_sinks(found, labels, outcome), self._keep.best_rules
             used += rule_sinks

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.options import Options
 from parallel_arm.model.transactions import Transactions
-from parallel_arm.pipeline.output.rules import RuleSummary
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64
@@ -35,6 +35,16 @@ class Keep(NamedTuple):
         """Keep whatever does not go to a file."""
         itemsets = not (options.outputs.itemsets or options.query.no_itemsets)
         return cls(itemsets, not options.outputs.rules, labels=True, everywhere=everywhere)
+
+
+class RuleSummary(NamedTuple):
+    total: int
+    best: Rules
+    """On rank 0."""
+    strong: int
+    """How many rules reached the confidence, before the other filters."""
+    nearest_miss: Fraction
+    tests: int | None
 
 
 class Advice(NamedTuple):

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from parallel_arm.model.parameters import UNLIMITED
 from parallel_arm.model.thresholds import format_count
 from parallel_arm.pipeline.output.best_rules import merge_rankings, offer
 from parallel_arm.pipeline.output.bookmark import Bookmark, Progress
+from parallel_arm.pipeline.output.outcome import RuleSummary
 from parallel_arm.pipeline.output.outlook import FEWER_RULES, Outlook
 from parallel_arm.pipeline.output.rounds import Position, Rounds
 from parallel_arm.pipeline.output.sinks import Part, Sink, check_count
@@ -41,16 +41,6 @@ _SAMPLED_JOB = 1 << 28
 _SAMPLES, _DRAWS_A_SAMPLE = 16, 8
 _PLACE_BITS = 34
 """A rule's place is its slice's number, and in these bits its own within the slice."""
-
-
-class RuleSummary(NamedTuple):
-    total: int
-    best: Rules
-    """On rank 0."""
-    strong: int
-    """How many rules reached the confidence, before the other filters."""
-    nearest_miss: Fraction
-    tests: int | None
 
 
 class RulePhase:

@@ -23,7 +23,6 @@ from parallel_arm.ttree.counting.pairs import count_visits
 from parallel_arm.ttree.counting.repeats import without_repeats
 from parallel_arm.ttree.counting.trimming import scatter, trim
 from parallel_arm.ttree.search.costs import tree_suits_rows
-from parallel_arm.ttree.search.from_rows import RowMiner
 
 Run = tuple[int, int]
 
@@ -96,6 +95,8 @@ def _repeats_pay(job: Job, rows: RowStore) -> bool:
 
 def mine(job: Job, rows: RowStore, items: I64) -> None:
     """Assign whole branches before any pair is counted, and mine them from their rows."""
+    from parallel_arm.ttree.search.from_rows import RowMiner
+
     job.notes.record["redistribute_at"] = 2
     job.context.meter.switch("redistribute")
     largest = int(items.max(initial=0))

@@ -41,10 +41,10 @@ def assign(work: np.ndarray, ranks: int) -> I32:
 def _task_size(work: float, ranks: int) -> float:
     """Where items go together, the estimate may be a hundred times too low.
 
-    So even a job that looks small gives each of several ranks some tasks to trade.
+    So the more ranks there are, the finer a job is cut that looks small.
     """
-    least = np.clip(work / (_FEWEST_TASKS * ranks), LEAST_WORK / 32, LEAST_WORK)
-    return max(work / (TASKS_A_RANK * ranks), float(least) if ranks > 1 else LEAST_WORK)
+    least = np.clip(work / (_FEWEST_TASKS * ranks), LEAST_WORK / ranks, LEAST_WORK)
+    return max(work / (TASKS_A_RANK * ranks), float(least))
 
 
 def assign_subtrees(
