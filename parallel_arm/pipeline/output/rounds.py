@@ -21,8 +21,7 @@ _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004
 """The most that a round should take, and the least that a slice should."""
 _FIRST_SLICES, _MOST_SLICES = 8, 32
 """For each worker, in a round."""
-_MOST_GROWTH, _SAFE_FULLNESS = 4, 1 / 4
-"""A round may be so many times the last one, or more if that is still so far from full."""
+_MOST_GROWTH = 4
 
 
 class Position(NamedTuple):
@@ -74,8 +73,8 @@ class Rounds:
             for sink in sinks:
                 sink.end_round(ranks.size)
             seconds, held = comm.allreduce(np.array([seconds, held])) / workers
-            fullness = max(seconds / _ROUND_SECONDS, held / round_bytes(self._context), 1 / 256)
-            growth = min(1 / fullness, max(_MOST_GROWTH, _SAFE_FULLNESS / fullness))
+            fullness = max(seconds / _ROUND_SECONDS, held / round_bytes(self._context))
+            growth = 1 / max(fullness, 1 / _MOST_GROWTH)
             work = max(work * growth, 1.0)
             slices = int(np.clip(seconds * growth / _SLICE_SECONDS, _FIRST_SLICES, _MOST_SLICES))
             position = Position(cuts[-1], position.slices + ranks.size)
