@@ -62,7 +62,8 @@ class Transport:
 
     def abort(self, code: int) -> None:
         time.sleep(0.1)  # or the launcher may drop this rank's last words
-        self._mpi.Abort(code)
+        # On any other communicator, MPICH leaves ranks that do not poll to be killed, with code 9.
+        mpi().COMM_WORLD.Abort(code)
 
     # Collectives
 
