@@ -112,6 +112,12 @@ def test_every_task_is_claimed_once_and_by_every_rank(comm, most):
     assert sum(map(bool, everyone)) > 1
 
 
+def test_a_rank_keeps_the_tasks_that_are_not_worth_their_export(comm):
+    with claimed(comm, range(30 * comm.is_root), kept=lambda: 30) as own:
+        done = [spin(0.002) or number for number in own]
+    assert len(done) == 30 * comm.is_root
+
+
 @pytest.mark.parametrize("where", ["task", "export"])
 def test_a_failure_among_thieves_leaves_no_rank_waiting_and_no_message(comm, where):
     def fail(*tasks):

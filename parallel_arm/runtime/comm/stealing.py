@@ -26,18 +26,20 @@ def claimed(
     enabled: bool = True,
     load: Callable[[T], float] = lambda task: 0.0,
     peers: Sequence[int] = (),
+    kept: Callable[[], float] = lambda: 0,
 ) -> Iterator[Iterator[T]]:
     """Give this rank's tasks from the front, and then others' from the back. This is collective.
 
     Every task is given on exactly one rank, and the block must take no collective step. `export`
     makes tasks fit to be pickled and done elsewhere; it may meet ones that were stolen before.
     Tasks travel together only up to a total `load` of 1. All ranks agree on `enabled`. If `peers`
-    are named, this rank among them, it shares tasks only with those.
+    are named, this rank among them, it shares tasks only with those. While no more than `kept()`
+    tasks are left, they are not worth their export, and it gives none.
     """
     if not (enabled and comm.transport):
         yield iter(tasks)
         return
-    pool = _Pool(comm, comm.transport, deque(tasks), export or list, load)
+    pool = _Pool(comm, comm.transport, deque(tasks), export or list, load, kept)
     turns = comm.pace.turns
     # After a failure the duty stays until the roll call, as a thief must get its answer.
     comm.roll_call.duties.append(pool.answer)
@@ -57,9 +59,9 @@ def claimed(
 class _Pool(Generic[T]):
     def __init__(
         self, comm: Comm, transport: Transport, tasks: deque[T],
-        export: Callable[[list[T]], list[T]], load: Callable[[T], float],
+        export: Callable[[list[T]], list[T]], load: Callable[[T], float], kept: Callable[[], float],
     ) -> None:  # fmt: skip
-        self.tasks, self._export, self._load = tasks, export, load
+        self.tasks, self._export, self._load, self._kept = tasks, export, load, kept
         self._comm, self._transport, self._pace = comm, transport, transport.pace
         self._is_answering = False
 
@@ -91,7 +93,7 @@ class _Pool(Generic[T]):
                 self._transport.accept([thief], REQUEST)
                 message = to_bytes(None)
                 try:
-                    if given := self._later_half():
+                    if len(self.tasks) > self._kept() and (given := self._later_half()):
                         with self._pace.spending(None):
                             message = to_bytes(self._export(given))
                 finally:

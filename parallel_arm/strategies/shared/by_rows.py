@@ -1,5 +1,6 @@
 """Candidate Distribution from pass 2, for sparse data: the ranks exchange rows, and no matrices."""
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from itertools import starmap
@@ -134,15 +135,24 @@ def mine(job: Job, rows: RowStore, items: I64) -> None:
         loads = [ends[last] - ends[first] for first, last in runs]
         batches = [_Batch(runs[start:end]) for start, end in ranges_of(loads, _room(job))]
     own, current = [_Claim(run, batch) for batch in batches for run in batch.runs], None
-    with claimed(job.comm, own, export, job.execution.is_dynamic, load) as claims:
+    inverting = mining = 0.0
+
+    def kept() -> float:
+        """A theft takes another scan of the rows, so it must save more time than that took."""
+        return 2 * inverting * done / mining if mining else 0
+
+    with claimed(job.comm, own, export, job.execution.is_dynamic, load, kept=kept) as claims:
         for done, ((first, last), batch) in enumerate(claims, 1):
+            began = time.process_time()
             if batch is not current:
                 found = None  # so that two batches are never held at once
                 invert = Inverter(marks_of(batch.runs, job.branches), job.params.target)
                 current, found = batch, invert(*without_repeats(batch.rows or rows_of(batch.runs)))
+                inverting, began = time.process_time() - began, time.process_time()
             assert found
             with job.tree.writing(Unit(first, last)) as write:
                 miner.mine(found, first, last, write)
+            mining += time.process_time() - began
             job.context.meter.tick("mining", done / max(done, len(runs)))
     job.context.meter.hold_each(miner.candidates)
 
