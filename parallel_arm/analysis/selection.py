@@ -115,6 +115,11 @@ def _holds_all(lists: pa.ChunkedArray, labels: Collection[str]) -> np.ndarray:
     return _numbers_held(lists, labels) == len(labels)
 
 
+def lie_within(lists: pa.ChunkedArray, labels: Collection[str]) -> np.ndarray:
+    """Mark the lists that hold nothing but some labels."""
+    return np.asarray(_numbers_held(lists, labels) == pc.list_value_length(lists).to_numpy())
+
+
 def fitting_sets(sides: list[pa.ChunkedArray], query: Query) -> np.ndarray:
     """Mark the rows whose sides together have the query's lengths and items."""
     sizes = sum(pc.list_value_length(side).to_numpy() for side in sides)

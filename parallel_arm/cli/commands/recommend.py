@@ -50,8 +50,11 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
+    import pyarrow.compute as pc
+
     from parallel_arm.analysis.applying.suggester import Suggester
     from parallel_arm.analysis.saved import read_saved
+    from parallel_arm.analysis.selection import lie_within
     from parallel_arm.cli.applied import rule_table
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.log import log
@@ -59,14 +62,18 @@ def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None
     terminal, saved, query = Terminal(comm), read_saved(parsed.file, "rules"), options.query
     folded = saved.stats and saved.stats["input"].get("fold_case")
     basket = [item.casefold() if folded else item for item in map(label_of, parsed.basket)]
-    suggester = Suggester(saved.table, saved.transactions, query.ranking)
-    known = suggester.rules.labels
+    applies = lie_within(saved.table["antecedent"], basket)  # to index all would take far longer
+    applies[:1] = True  # so that a measure which the file lacks is always refused
+    suggester = Suggester(saved.table.filter(applies), saved.transactions, query.ranking)
+    known = set(suggester.rules.labels)
+    for side in ("antecedent", "consequent") if not known.issuperset(basket) else ():
+        known.update(map(str, pc.unique(pc.list_flatten(saved.table[side])).to_pylist()))
     # A real basket holds items that are in no rule, so only a likely slip is an error.
-    for item in (item for item in basket if not suggester.knows(item)):
-        is_slip = not item.isdigit() and suggest(item, known, cutoff=0.75)
-        if known and (is_slip or not any(map(suggester.knows, basket))):
+    for item in (item for item in basket if item not in known):
+        is_slip = not item.isdigit() and suggest(item, sorted(known), cutoff=0.75)
+        if known and (is_slip or known.isdisjoint(basket)):
             raise InputError(
-                f"no rule in {parsed.file} has the item {item!r}.{suggest(item, known)}"
+                f"no rule in {parsed.file} has the item {item!r}.{suggest(item, sorted(known))}"
             )
         log.warning("no rule has the item %r", item)
 
