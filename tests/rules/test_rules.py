@@ -130,3 +130,23 @@ def test_other_files_are_no_itemsets(tmp_path):
 def test_a_selection_is_refused_even_if_it_has_no_gaps(tmp_path):
     mine(support.FIVE_ROWS, top=3, itemsets=tmp_path / "top.parquet")
     assert "a selection" in support.refusal("rules", tmp_path / "top.parquet")
+
+
+def test_rules_of_sets_with_dozens_of_items():
+    rng = random.Random(3)
+    baskets = [[item for item in range(44) if rng.random() < 0.96] for _ in range(7)]
+    query = {"min_count": 1, "confidence": 0.6, "target": "closed", "max_consequent": 1}
+    result = mine(baskets, layout="baskets", **query)
+
+    def count(items):
+        return sum(set(items) <= set(basket) for basket in baskets)
+
+    expected = {
+        (frozenset(items) - {item}, item, count(set(items) - {item}))
+        for items in result.itemsets["items"].to_pylist()
+        for item in items
+        if 5 * count(items) >= 3 * count(set(items) - {item})
+    }
+    rules = result.rules.to_pylist()
+    found = {(frozenset(r["antecedent"]), *r["consequent"], r["antecedent_count"]) for r in rules}
+    assert found == expected and max(len(rule[0]) for rule in found) > 36
