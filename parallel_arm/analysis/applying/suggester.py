@@ -63,12 +63,10 @@ class Suggester:
         self._rule_at = np.repeat(np.arange(table.num_rows, dtype=np.int32), np.diff(offsets))
         self._suggestible = int(np.count_nonzero(np.bincount(items)))
 
-    def knows(self, label: str) -> bool:
-        return label in self._numbers
-
     def for_basket(self, labels: Iterable[str], top: int | None) -> pa.Table:
         """Return each `item` with its rule. Labels that no rule has are passed over."""
-        items = np.array([self._numbers[label] for label in labels if self.knows(label)], np.int32)
+        numbers = self._numbers
+        items = np.array([numbers[label] for label in labels if label in numbers], np.int32)
         (found,) = self.suggest(Rows(np.array([0, items.size], np.int32), items), top)
         return self.table.take(found.rules).add_column(
             0, "item", self.rules.values.take(found.items)

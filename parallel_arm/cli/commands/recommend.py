@@ -66,8 +66,9 @@ def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None
     applies[:1] = True  # so that a measure which the file lacks is always refused
     suggester = Suggester(saved.table.filter(applies), saved.transactions, query.ranking)
     known = set(suggester.rules.labels)
-    for side in ("antecedent", "consequent") if not known.issuperset(basket) else ():
-        known.update(map(str, pc.unique(pc.list_flatten(saved.table[side])).to_pylist()))
+    if not known.issuperset(basket):
+        for side in ("antecedent", "consequent"):
+            known.update(map(str, pc.unique(pc.list_flatten(saved.table[side])).to_pylist()))
     # A real basket holds items that are in no rule, so only a likely slip is an error.
     for item in (item for item in basket if item not in known):
         is_slip = not item.isdigit() and suggest(item, sorted(known), cutoff=0.75)
