@@ -1,6 +1,7 @@
 """Draw shapes of data at random, and time each beside the fastest peer.
 
-A shape's threshold is lowered until it has a drawn number of results, whoever is faster there.
+A shape's threshold is lowered until it has a drawn number of results, but not so far that one rank
+runs out of time. So a loss shows only if it is still there at a threshold that is done in time.
 With --files, each of your own files of numbered baskets takes the place of four shapes.
 """
 
