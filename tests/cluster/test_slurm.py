@@ -177,7 +177,7 @@ def ranks_used(folder):
 
 def on_a_terminal(folder, command, *typed):
     """Run a command on a terminal, type some lines, and return its exit code and the screen."""
-    words = "script", "--quiet", "--return", "--command", command, "screen"
+    words = "script", "--quiet", "--flush", "--return", "--command", command, "screen"
     with subprocess.Popen(
         words, cwd=folder, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0
     ) as process:
@@ -228,8 +228,17 @@ def test_open_mpis_ranks_are_local_inside_an_allocation(tmp_path):
     assert (tmp_path / "log").read_text().count("Data for node") == 1
 
 
+# salloc hands over the terminal after it has forked. A bash that is up by then stops for good.
+IN_FOREGROUND = """sh -c 'until ps -o stat= -p $$ | grep -q +; do sleep 0.05; done; exec "$@"' sh"""
+
+
 @pytest.mark.parametrize(
-    "shell", ["srun -n4 --pty", "srun -n2 --mpi=pmi2 --pty", "salloc --nodes=2 -n4"]
+    "shell",
+    [
+        "srun -n4 --pty",
+        "srun -n2 --mpi=pmi2 --pty",
+        pytest.param(f"salloc --nodes=2 -n4 {IN_FOREGROUND}", id="salloc"),
+    ],
 )
 def test_in_an_interactive_shell(tmp_path, shell):
     lines = [
