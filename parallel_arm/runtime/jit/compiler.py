@@ -66,6 +66,8 @@ def compile_module(name: str) -> bytes:
     define_symbol("call_python", 1)  # numba links its own copy of the code, which never runs
     # Kernels use no negative indices, and the test for them slows every inner loop.
     slicing.fix_index = lambda builder, index, size: index
+    # Most loops are short. Unrolled, each becomes two whose ends the CPU mispredicts.
+    llvm.set_option("", "-unroll-runtime=false")
     for function, inlined in kernels.HELPERS.items():
         register_jitable(forceinline=inlined, **_OPTIONS)(function)
 

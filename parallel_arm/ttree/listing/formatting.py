@@ -11,7 +11,16 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, call, copy_16, copy_32, copy_64, store_word
+from parallel_arm.runtime.jit.machine import (
+    PADDING,
+    call,
+    copy_16,
+    copy_32,
+    copy_64,
+    load,
+    store,
+    store_word,
+)
 from parallel_arm.ttree.listing.digits import LONGEST_NUMBER, put_bytes, put_count
 from parallel_arm.ttree.listing.result_counter import Lengths, itemsets_at
 from parallel_arm.ttree.storage.entries import DEEPEST, FLAG, count_of, depth_of, item_of
@@ -129,17 +138,16 @@ def _put_lines(
     Unaligned stores set the pace. So short lines get as few as they need, and no inner loop.
     """
     out, heads, sizes, size = work.out, work.heads, work.head_sizes, right - left
-    if longest_head <= 32 and size <= 64:
+    if longest_head <= 48 and size <= 96:
+        front = load(work.line, left)
         for head in range(lines):
             middle = to + sizes[head]
             copy_16(out, to, heads, head * _HEAD_BYTES)
             if sizes[head] > 16:
-                copy_16(out, to + 16, heads, head * _HEAD_BYTES + 16)
-            copy_32(out, middle, work.line, left)
-            if size > 48:
-                copy_32(out, middle + 32, work.line, left + 32)
-            elif size > 32:
-                copy_16(out, middle + 32, work.line, left + 32)
+                copy_32(out, to + 16, heads, head * _HEAD_BYTES + 16)
+            store(out, middle, front)
+            if size > 64:
+                copy_32(out, middle + 64, work.line, left + 64)
             to = middle + size
         return to
     for head in range(lines):
