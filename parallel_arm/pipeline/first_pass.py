@@ -16,7 +16,7 @@ from parallel_arm.model.options import Query, flag
 from parallel_arm.model.options.groups import ITEM_OPTIONS
 from parallel_arm.model.thresholds import MOST_TRANSACTIONS
 from parallel_arm.model.transactions import Transactions
-from parallel_arm.pipeline.label_owners import LabelOwners
+from parallel_arm.readers.label_owners import LabelOwners
 from parallel_arm.runtime.arrays import joined, offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext

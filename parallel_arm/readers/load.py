@@ -131,7 +131,7 @@ class _Loader:
         transactions.left_out = describing.rows(others, rejected, reading)
 
         if isinstance(layout, Table) and reading.bins:
-            transactions.relabel(layout.binning(comm, reading.bins))
+            layout.bin(self._context, reading.bins)
         relabelling.compose(transactions)
         if has_names and names is not None:
             unnamed = relabelling.look_up(comm, transactions, names)

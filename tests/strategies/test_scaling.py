@@ -28,12 +28,23 @@ def export(folder, ranks):
     return folder / "in.csv", "--support", "1%", "--confidence", 0, "--rules", folder / "r.csv"
 
 
+def measurements(folder, ranks):
+    """Return a table whose numbers all differ."""
+    rng = random.Random(0)
+    lines = (f"{rng.random()},{rng.gauss()}\n" for _ in range(10_000 * ranks))
+    (folder / "in.csv").write_text("width,height\n" + "".join(lines))
+    return folder / "in.csv", "--bins", 4, "--support", "1%", "--itemsets", folder / "sets.txt"
+
+
 def traffic(stats):
     steps = [step["per_rank"] for step in stats["passes"] + stats["phases"]]
     return [sum(own["link_bytes"] for own in rank) for rank in zip(*steps, strict=True)]
 
 
-@pytest.mark.parametrize(("job", "strategy"), [(quest, "count"), (quest, "auto"), (export, "auto")])
+@pytest.mark.parametrize(
+    ("job", "strategy"),
+    [(quest, "count"), (quest, "auto"), (export, "auto"), (measurements, "auto")],
+)
 def test_memory_and_traffic_follow_a_rank_s_own_share(tmp_path, job, strategy):
     way = "--strategy", strategy, "--balance", BALANCE
     few, many = (

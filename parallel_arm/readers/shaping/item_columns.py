@@ -83,12 +83,12 @@ class ItemColumns:
         starts, ends = (np.repeat(edges, np.maximum(sizes, 1)) for edges in keys[1:])
         return Strings(keys.text, starts, ends), items
 
-    def by_column(self) -> dict[str, set[int]]:
+    def by_column(self) -> dict[str, I32]:
         """Return the ids of the items that begin with each `column=`."""
-        ids = defaultdict(set)
+        ids = defaultdict(list)
         for respelling in self._respellings.values():
-            ids[respelling.prefix].update(respelling.item_ids[respelling.item_ids > 0].tolist())
-        return ids
+            ids[respelling.prefix].append(respelling.item_ids[respelling.item_ids != MISSING])
+        return {prefix: np.concatenate(parts) for prefix, parts in ids.items()}
 
     def _column(self, records: Records, plan: Plan, column: int) -> I32 | Rows:
         """Return an item for each record, or a row of them if cells hold several."""

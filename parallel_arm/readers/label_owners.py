@@ -1,5 +1,6 @@
 """Give every label one rank that owns it, so that no rank has to hold them all."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,9 @@ from parallel_arm.model.label_arrays import by_owner, packed, unpacked
 from parallel_arm.model.labels import Vocabulary
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64
+
+_Parts = Iterator[tuple[Any, np.ndarray]]
+"""From each rank, some ids and their values."""
 
 
 class LabelOwners:
@@ -29,15 +33,25 @@ class LabelOwners:
     def sum(self, counts: I64) -> I64:
         """Turn every rank's counts of the labels that it has read into totals of the owned ones."""
         totals = np.zeros(self._owned_size, np.int64)
-        parts = self._comm.alltoall_arrays([counts[ids] for ids in self._sent])
-        for ids, part in zip(self._received, parts, strict=True):
+        for ids, part in self._carry(counts, self._sent, self._received):
             totals[ids] += part
         return totals
 
+    def collect(self, values: np.ndarray) -> Any:
+        """Turn a value for each label read, alike on all ranks, into one for each owned label."""
+        return _placed(self._carry(values, self._sent, self._received), self._owned_size, values)
+
     def spread(self, values: np.ndarray) -> Any:
         """Turn a value for each owned label into one for each label that this rank has read."""
-        own = np.empty(self._size, values.dtype)
-        parts = self._comm.alltoall_arrays([values[ids] for ids in self._received])
-        for ids, part in zip(self._sent, parts, strict=True):
-            own[ids] = part
-        return own
+        return _placed(self._carry(values, self._received, self._sent), self._size, values)
+
+    def _carry(self, values: np.ndarray, leaving: list[Any], arriving: list[Any]) -> _Parts:
+        parts = self._comm.alltoall_arrays([values[ids] for ids in leaving])
+        return zip(arriving, parts, strict=True)
+
+
+def _placed(parts: _Parts, size: int, like: np.ndarray) -> np.ndarray:
+    values = np.zeros(size, like.dtype)
+    for ids, part in parts:
+        values[ids] = part
+    return values
