@@ -29,9 +29,17 @@ class SpillStore:
         """`on_scan` runs for each block of rows that is read back, so a long scan shows life."""
         self.allowance, self.scratch, self.on_scan = allowance, scratch, on_scan
         self.spilled_bytes = 0
+        """What has gone to scratch files, from here and from the stores made by `apart`."""
+        self._parent: SpillStore | None = None
         self._owners: list[tuple[weakref.ref[np.ndarray], int]] = []
         self._free = np.empty(0, np.uint8)
         self._file: _ScratchFile | None = None
+
+    def apart(self, allowance: int) -> "SpillStore":
+        """Return a store with an allowance of its own."""
+        store = SpillStore(allowance, self.scratch)
+        store._parent = self
+        return store
 
     def put(self, array: np.ndarray, dtype: Any = None) -> "Stored":
         """Store a copy of `array`, as the narrower `dtype` if one is given."""
@@ -83,7 +91,8 @@ class SpillStore:
                 f"cannot write scratch data in {folder}: "
                 f"{error.strerror}. Name a roomier folder with --scratch, or raise --memory."
             ) from None
-        self.spilled_bytes += array.nbytes
+        for store in filter(None, (self, self._parent)):
+            store.spilled_bytes += array.nbytes
         return Stored(array.size, array.dtype, (self._file, at))
 
 

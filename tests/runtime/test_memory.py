@@ -30,6 +30,12 @@ def test_a_small_budget_is_kept_and_changes_no_byte(tmp_path, data, strategy):
     assert (tmp_path / "sets.txt").read_bytes() == data.with_suffix(".txt").read_bytes()
 
 
+def test_a_tree_that_spills_is_counted(monkeypatch):
+    assert parallel_arm.mine(FIVE_ROWS).stats["spilled_bytes"] == 0
+    monkeypatch.setattr("parallel_arm.strategies.shared.local_tree._MOST_RESIDENT", 0)
+    assert parallel_arm.mine(FIVE_ROWS).stats["spilled_bytes"] > 0
+
+
 def test_what_cannot_fit_says_what_it_needs(tmp_path):
     assert "starting up needs about" in refusal(FIVE_ROWS, "--memory", "20M", code=3, ranks=2)
     (tmp_path / "in.dat").write_text(" ".join(map(str, range(15))))

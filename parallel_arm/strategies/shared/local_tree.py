@@ -11,7 +11,7 @@ from parallel_arm.runtime.arrays import joined, ranges_of
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I32, I64
 from parallel_arm.runtime.memory import MB
-from parallel_arm.runtime.spill import SpillStore, Stored
+from parallel_arm.runtime.spill import Stored
 from parallel_arm.ttree.listing.result_counter import ResultCounter
 from parallel_arm.ttree.storage.compact import Shifts, compacted, expanded
 from parallel_arm.ttree.storage.entries import count_of, entry, open_path, unreported
@@ -89,10 +89,8 @@ class LocalTree:
         self.lines = self.entries = self.nodes = 0
         """How many results, entries and nodes this rank has added."""
         self._root = unreported(root)
-        self._spill_store = SpillStore(
-            min(context.budget.resident // 2, _MOST_RESIDENT), context.spill.scratch
-        )
-        self._fetched = SpillStore(context.budget.block(_MOST_FETCHED), context.spill.scratch)
+        self._spill_store = context.spill.apart(min(context.budget.resident // 2, _MOST_RESIDENT))
+        self._fetched = context.spill.apart(context.budget.block(_MOST_FETCHED))
         self._held: dict[ChunkInfo, tuple[Stored, Shifts | None]] = {}
 
     def add(self, unit: Unit, number: int, chunk: I64) -> ChunkInfo:
