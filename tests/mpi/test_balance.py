@@ -2,12 +2,18 @@
 
 import random
 import time
+from contextlib import closing
 
+import numpy as np
 import pytest
 import support
 
 import parallel_arm
+from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.readers.files import FileReader
+from parallel_arm.runtime.comm import Comm
+from parallel_arm.runtime.context import RunContext
+from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.ttree.search.depth_first import DepthFirst
 from parallel_arm.ttree.search.from_rows import RowMiner
 
@@ -74,3 +80,15 @@ def test_auto_leaves_count_when_the_tree_turns_out_large(world, data, monkeypatc
     result = parallel_arm.mine(data, comm=world, **query)
     assert result.itemsets.equals(expected) and result.stats["strategy"] == "candidate"
     assert 10 < int(result.stats["reason"].split("after ")[1].split()[0]) < 90
+
+
+@pytest.mark.parametrize(("speed", "moves"), [(85, False), (40, True)])
+def test_rows_leave_a_slow_reader_but_not_a_noisy_one(world, speed, moves):
+    with closing(Comm(world)) as comm:
+        context = RunContext.open(comm)
+        rows = RowStore(context.spill)
+        for _ in range(40):
+            rows.append(Rows(np.array([0, 2], np.int32), np.array([0, 1], np.int32)), 2)
+        rebalance(context, rows, [1] * 40, 2, speed if world.rank == 1 else 100)
+    blocks = world.allgather(len(rows.blocks))
+    assert sum(blocks) == 40 * world.size and (blocks[1] < 40) == moves
