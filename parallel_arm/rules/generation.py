@@ -23,7 +23,7 @@ from parallel_arm.ttree.storage.index import ROOT, Index, child_of
 
 IN_ANTECEDENT, IN_CONSEQUENT = 1, 2
 
-_BATCH_RULES, _BATCH_ITEMS = 1 << 14, 1 << 17
+_BATCH_RULES, _BATCH_ITEMS = 1 << 15, 1 << 18
 # A frame: the item to try next, and the nodes of the antecedent so far and of the consequent.
 _NEXT, _ANTECEDENT, _CONSEQUENT, _FRAME = range(4)
 _BEST_COUNT, _BEST_BASE, _WIDEST = range(3)

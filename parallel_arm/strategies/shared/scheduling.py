@@ -20,7 +20,7 @@ from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 
 _EXCHANGE_BYTES = 16 * MB
-TASKS_A_RANK, _FEWEST_TASKS = 64, 24
+TASKS_A_RANK = 64
 LEAST_WORK = 2e6
 """A task that is smaller than this costs more to handle than to mine."""
 
@@ -43,8 +43,7 @@ def _task_size(work: float, ranks: int) -> float:
 
     So the more ranks there are, the finer a job is cut that looks small.
     """
-    least = np.clip(work / (_FEWEST_TASKS * ranks), LEAST_WORK / ranks, LEAST_WORK)
-    return max(work / (TASKS_A_RANK * ranks), float(least))
+    return max(work / TASKS_A_RANK, LEAST_WORK) / ranks
 
 
 def assign_subtrees(

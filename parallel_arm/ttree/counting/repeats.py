@@ -5,7 +5,7 @@ import numpy as np
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, shift_right
+from parallel_arm.runtime.jit.machine import shift_right
 
 NO_WEIGHTS = np.empty(0, np.int32)
 _MOST_SLOTS = 1 << 21
@@ -19,7 +19,7 @@ def without_repeats(rows: Rows, gain: int = 2) -> tuple[Rows, I32]:
     Unless that leaves at most one in `gain` of the items, return the rows and `NO_WEIGHTS`.
     """
     room = rows.items.size // gain
-    merged = Rows(np.zeros(room + 1, np.int32), np.empty(room + PADDING, np.int32)[:room])
+    merged = Rows(np.zeros(room + 1, np.int32), np.empty(room, np.int32))
     weights = np.empty(room, np.int32)
     slots = np.zeros(min(4 << rows.height.bit_length(), _MOST_SLOTS), np.int64)
     if not (height := _merge(rows, slots, merged, weights)):
