@@ -15,8 +15,13 @@ from parallel_arm.strategies import candidate, count, hybrid
 from parallel_arm.strategies.shared import by_rows
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.levelwise import mine_by_levels
-from parallel_arm.strategies.shared.tasks import MATRIX_SHARE, Planner, tasks_in, whole_matrix_bytes
-from parallel_arm.ttree.search.estimate import estimate_work
+from parallel_arm.strategies.shared.tasks import (
+    MATRIX_SHARE,
+    Planner,
+    tasks_in,
+    whole_matrix_bytes,
+    work_on_root,
+)
 
 _BYTES_WORTH_A_CANDIDATE = 64
 _CACHE_BYTES = 2 * MB
@@ -44,7 +49,7 @@ def mine(job: Job, rows: RowStore) -> None:
         return by_rows.mine(job, rows, branch_items)
 
     frontier, projection = count.first_levels(job, rows)
-    branch_bytes, counts = whole_matrix_bytes(job, projection), job.problem.first_level.counts
+    branch_bytes = whole_matrix_bytes(job, projection)
     size, candidates = int(branch_bytes.sum()), int(frontier.candidates(job.params).sum())
     sizes = f"{format_bytes(size)} of bit matrices for {candidates:,} candidates in pass 3"
     moved, largest = size * (job.comm.size - 1) / job.comm.size**2, branch_bytes.max(initial=0)
@@ -55,9 +60,7 @@ def mine(job: Job, rows: RowStore) -> None:
         and moved <= max(_BYTES_WORTH_A_CANDIDATE * candidates, 2 * MB)
     ):
         choose("candidate", f"{sizes}, so the transactions are cheap to move")
-    elif fits and job.comm.from_root(
-        lambda: estimate_work(frontier, counts, job.params).sum() > _DEEP_SCANS * size / 64
-    ):
+    elif fits and job.comm.bcast(work_on_root(job, frontier).sum() > _DEEP_SCANS * size / 64):
         choose("candidate", f"{sizes}, but the tree looks large")
     else:
         choose("count", f"{sizes}, so the transactions should stay")
@@ -67,7 +70,8 @@ def mine(job: Job, rows: RowStore) -> None:
             return None
         choose("candidate", f"the tree turned out large, after {first:,} branches under count")
         pending = job.problem.pending & (np.arange(job.branches) >= first)
-        (rest,) = tasks_in(Planner(job, frontier).whole([(first, job.branches)]))
+        planner = Planner(job, frontier, np.zeros(frontier.nodes))
+        (rest,) = tasks_in(planner.whole([(first, job.branches)]))
         job, frontier = (
             job._replace(problem=job.problem._replace(pending=pending)),
             rest.frontier(frontier),

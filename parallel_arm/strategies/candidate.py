@@ -29,10 +29,10 @@ from parallel_arm.strategies.shared.tasks import (
     parts_of,
     path_to,
     runs_that_fit,
+    work_on_root,
 )
 from parallel_arm.ttree.counting.projection import Projection
 from parallel_arm.ttree.search.depth_first import DepthFirst
-from parallel_arm.ttree.search.estimate import estimate_work
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 
@@ -75,17 +75,12 @@ def _goes_on_counting(job: Job, frontier: Frontier, j: int) -> bool:
     columns = counts[frontier.branches()] / job.comm.size
     if job.params.method.subset_test or (sizes * (1 + columns / _WIDE)).sum() > _CHEAP_LEVEL:
         return False
-    return job.comm.size > 1 and job.comm.from_root(
-        lambda: _too_coarse(
-            estimate_work(frontier, job.problem.first_level.counts, job.params), job.comm.size
-        )
-    )
+    return job.comm.size > 1 and _too_coarse(job, work_on_root(job, frontier))
 
 
-def _too_coarse(work: F64, ranks: int) -> bool:
-    return bool(
-        work.max() > max(work.sum() / (scheduling.TASKS_A_RANK * ranks), scheduling.LEAST_WORK)
-    )
+def _too_coarse(job: Job, work: F64) -> bool:
+    fine = max(work.sum() / (scheduling.TASKS_A_RANK * job.comm.size), scheduling.LEAST_WORK)
+    return job.comm.from_root(lambda: bool(work.max() > fine))
 
 
 def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontier:
@@ -131,8 +126,10 @@ def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Pro
 
 def _mine_in_step(job: Job, frontier: Frontier, projection: Projection) -> None:
     """The full subset test needs the other ranks' frequent sets, so exchange them each pass."""
-    planner = Planner(job, frontier)
-    shares = job.comm.from_root(lambda: even_ranges(planner.branch_work, job.comm.size))
+    work = work_on_root(job, frontier)
+    shares = job.comm.from_root(
+        lambda: even_ranges(Planner(job, frontier, work).branch_work, job.comm.size)
+    )
     first, last = shares[job.comm.rank]
     matrices = scheduling.redistribute(job, projection, np.c_[shares, : job.comm.size]).matrices(
         first, last

@@ -70,7 +70,7 @@ def test_auto_leaves_count_when_the_tree_turns_out_large(world, data, monkeypatc
     expected = parallel_arm.mine(data, **query).itemsets
     for name, value in {
         "auto.by_rows.case_for_rows": lambda job, rows: None,
-        "auto.estimate_work": lambda frontier, *others: 0 * frontier.position,
+        "auto.work_on_root": lambda job, frontier: 0 * frontier.position,
         "auto._CACHE_BYTES": 0,
         "auto._DEEP_SCANS": 4,
         "auto._CHEAP_CANDIDATES": 0,

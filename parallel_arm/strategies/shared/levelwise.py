@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.jit import F64, I64
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.levels import Level, candidates
 from parallel_arm.strategies.shared.tasks import (
@@ -13,6 +13,7 @@ from parallel_arm.strategies.shared.tasks import (
     matrix_load,
     parts_of,
     tasks_in,
+    work_on_root,
 )
 from parallel_arm.ttree.counting.projection import Projection
 from parallel_arm.ttree.storage.frontier import Frontier
@@ -38,8 +39,8 @@ def mine_by_levels(
     left, or the number of branches.
     """
     comm = job.comm
-    branch_bytes = largest_matrices(job, projection)
-    batches = tasks_in(comm.from_root(lambda: _plan(job, frontier, branch_bytes)))
+    branch_bytes, work = largest_matrices(job, projection), work_on_root(job, frontier)
+    batches = tasks_in(comm.from_root(lambda: _plan(job, frontier, work, branch_bytes)))
     total, done, counted = sum(batch.work for batch in batches) or 1, 0.0, 0
 
     def watched_step(job: Job, level: Level, matrices: Matrices) -> Frontier:
@@ -66,13 +67,13 @@ def mine_by_levels(
     return job.branches
 
 
-def _plan(job: Job, frontier: Frontier, branch_bytes: I64) -> I64:
-    planner = Planner(job, frontier)
+def _plan(job: Job, frontier: Frontier, work: F64, branch_bytes: I64) -> I64:
+    planner = Planner(job, frontier, work)
     if job.params.method.subset_test:  # the subset test looks into every branch
         job.context.budget.require(int(branch_bytes.sum()), "--textbook")
         return planner.whole([(0, job.branches)] if job.problem.pending.any() else [])
-    work = max(float(planner.work.sum()) / _BATCHES, _LEAST_WORK * job.comm.size)
-    return planner.tasks(work, matrix_load(job, branch_bytes))
+    size = max(float(work.sum()) / _BATCHES, _LEAST_WORK * job.comm.size)
+    return planner.tasks(size, matrix_load(job, branch_bytes))
 
 
 def _finish(

@@ -14,6 +14,7 @@ from parallel_arm.strategies.shared.tasks import (
     matrix_load,
     tasks_in,
     whole_matrix_bytes,
+    work_on_root,
 )
 from parallel_arm.ttree.counting.projection import Projection
 from parallel_arm.ttree.storage.frontier import Frontier
@@ -51,11 +52,11 @@ def assign_subtrees(
 ) -> tuple[list[Task], Projection]:
     """Return this rank's tasks, and their matrices over every rank's transactions."""
     comm, load = job.comm, matrix_load(job, whole_matrix_bytes(job, projection))
+    work = work_on_root(job, frontier)
 
     def plan() -> tuple[list[I64], I64]:
-        planner = Planner(job, frontier)
-        work = _task_size(float(planner.work.sum()), comm.size)
-        table = planner.tasks(work, load, split=comm.size > 1)
+        size = _task_size(float(work.sum()), comm.size)
+        table = Planner(job, frontier, work).tasks(size, load, split=comm.size > 1)
         owners = assign(table[:, -1], comm.size)
         ends = np.cumsum(np.bincount(owners, minlength=comm.size))
         tables = np.split(table[np.argsort(owners, kind="stable")], ends[:-1])

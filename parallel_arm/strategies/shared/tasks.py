@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.runtime.arrays import distinct, even_ranges, offsets_of, ranges_of, runs_of
+from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of, runs_of
 from parallel_arm.runtime.jit import F64, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
@@ -58,14 +58,21 @@ def branch_runs(weights: F64, pending: np.ndarray) -> list[tuple[int, int]]:
     ]
 
 
-class Planner:
-    """Cuts a frontier into tasks."""
+def work_on_root(job: Job, frontier: Frontier) -> F64:
+    """Return each open node's estimated work on rank 0. This is collective: each does a part."""
+    comm = job.comm
+    first, last = (frontier.nodes * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+    work = estimate_work(frontier.cut(first, last), job.problem.first_level.counts, job.params)
+    return joined(comm.gather_arrays(work), np.float64)
 
-    def __init__(self, job: Job, frontier: Frontier) -> None:
-        self.work = estimate_work(frontier, job.problem.first_level.counts, job.params)
-        self._frontier, self._pending = frontier, job.problem.pending
+
+class Planner:
+    """Cuts a frontier into tasks, by the work of its open nodes."""
+
+    def __init__(self, job: Job, frontier: Frontier, work: F64) -> None:
+        self._work, self._frontier, self._pending = work, frontier, job.problem.pending
         self._branches = frontier.branches()
-        self.branch_work = np.bincount(self._branches, self.work, job.branches)
+        self.branch_work = np.bincount(self._branches, work, job.branches)
         entries = frontier.entries
         heads = np.flatnonzero((depth_of(entries) == 1) & (count_of(entries) > 0))
         every = np.arange(job.branches + 1)
@@ -88,19 +95,29 @@ class Planner:
         """
         table = self.whole(branch_runs(self.branch_work / work + load, self._pending))
         heavy = np.flatnonzero((table[:, -1] >= 1.5 * min(work, _MOST_WORK)) & split)
-        parts = [self._split(task, work) for task in tasks_in(table[heavy])]
-        table = np.vstack([np.delete(table, heavy, axis=0), *parts])
+        table = np.vstack([np.delete(table, heavy, axis=0), self._split(table[heavy], work)])
         return table[np.argsort(table[:, 0], kind="stable")]
 
-    def _split(self, task: Task, work: float) -> I64:
-        own = self.work[task.first_node : task.last_node]
-        cuts = distinct(even_ranges(own, max(1, round(own.sum() / work))))
-        nodes, table = task.first_node + cuts, np.tile(task, (cuts.size - 1, 1))
-        entries = np.r_[task.first_entry, self._frontier.hole[nodes[1:-1]], task.last_entry]
-        table[:, 2], table[:, 3] = np.arange(len(table)), len(table)
-        table[:, 4:8] = np.column_stack([nodes[:-1], nodes[1:], entries[:-1], entries[1:]])
-        table[:, 8] = _as_words(np.add.reduceat(own, cuts[:-1]))
-        return table
+    def _split(self, table: I64, work: float) -> I64:
+        """Cut each of some tasks between its nodes, into parts of about that much work."""
+        before, (first, last) = offsets_of(self._work, float), table[:, 4:6].T
+        totals = before[last] - before[first]
+        wanted = np.clip(np.rint(totals / work), 1, last - first).astype(np.int64)
+        task = np.repeat(np.arange(len(table)), wanted)
+        step = np.arange(task.size) - offsets_of(wanted)[task]
+        marks = before[first][task] + step * (totals / wanted)[task]
+        cuts = np.searchsorted((before[:-1] + before[1:]) / 2, marks)
+        cuts = np.clip(cuts * (step > 0), first[task], last[task] - 1)
+        is_new = np.diff(cuts, prepend=-1) > 0
+        task, cuts = task[is_new], cuts[is_new]
+
+        sizes, parts = np.bincount(task, minlength=len(table)), table[task]
+        parts[:, 2], parts[:, 3] = np.arange(task.size) - offsets_of(sizes)[task], sizes[task]
+        inner = np.flatnonzero(parts[:, 2])
+        parts[inner, 4] = parts[inner - 1, 5] = cuts[inner]
+        parts[inner, 6] = parts[inner - 1, 7] = self._frontier.hole[cuts[inner]]
+        parts[:, 8] = _as_words(before[parts[:, 5]] - before[parts[:, 4]])
+        return parts
 
 
 def _as_words(work: F64) -> I64:
