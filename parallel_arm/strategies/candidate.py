@@ -42,6 +42,8 @@ _CHEAP_LEVEL = 200_000
 """Candidates that cost little to count on every rank."""
 _WIDE = 4096
 """So many columns cost as much to count as a candidate does to handle."""
+_CHEAP_MERGING = 3e6
+"""Columns that a rank merges in a few hundredths of a second."""
 
 
 def mine(job: Job, rows: RowStore) -> None:
@@ -75,12 +77,17 @@ def _goes_on_counting(job: Job, frontier: Frontier, j: int) -> bool:
     columns = counts[frontier.branches()] / job.comm.size
     if job.params.method.subset_test or (sizes * (1 + columns / _WIDE)).sum() > _CHEAP_LEVEL:
         return False
-    return job.comm.size > 1 and _too_coarse(job, work_on_root(job, frontier))
+    return job.comm.size > 1 and _too_coarse(job, work_on_root(job, frontier), columns.sum())
 
 
-def _too_coarse(job: Job, work: F64) -> bool:
-    fine = max(work.sum() / (scheduling.TASKS_A_RANK * job.comm.size), scheduling.LEAST_WORK)
-    return job.comm.from_root(lambda: bool(work.max() > fine))
+def _too_coarse(job: Job, work: F64, columns: float) -> bool:
+    """After another pass, every node would merge its own `columns`, and not every branch.
+
+    Where those are many, that pays only if a node is more than a rank's whole share.
+    """
+    ranks = job.comm.size
+    fine = work.sum() / ranks if columns > _CHEAP_MERGING else scheduling.task_size(work, ranks)
+    return job.comm.from_root(lambda: bool(work.max() > max(fine, scheduling.LEAST_WORK)))
 
 
 def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontier:

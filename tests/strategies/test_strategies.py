@@ -3,6 +3,7 @@
 import gzip
 import random
 
+import numpy as np
 import pytest
 import support
 from support import FIVE_ROWS, run, stats_of
@@ -125,3 +126,10 @@ def test_repeated_transactions_are_mined_with_weights(tmp_path, ranks, target):
     assert "repeat" in stats["reason"]
     run(*options, tmp_path / "b.txt", "--strategy", "count")
     assert (tmp_path / "a.txt").read_bytes() == (tmp_path / "b.txt").read_bytes()
+
+
+def test_a_tall_table_is_not_cut_finer_than_its_merging_is_worth(tmp_path):
+    rows = np.random.default_rng(0).random((60_000, 24)) < 0.85
+    data = support.write_baskets(tmp_path / "in.dat", map(np.flatnonzero, rows))
+    stats = support.stats_of(tmp_path, data, "--support", "25%", "--no-rules", ranks=2)
+    assert (stats["strategy"], stats["redistribute_at"]) == ("candidate", 3)

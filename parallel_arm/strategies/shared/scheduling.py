@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from parallel_arm.runtime.arrays import distinct, offsets_of
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.jit import F64, I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.tasks import (
@@ -21,7 +21,7 @@ from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 
 _EXCHANGE_BYTES = 16 * MB
-TASKS_A_RANK = 64
+TASKS_A_RANK, _TASKS_A_PEER = 64, 12
 LEAST_WORK = 2e6
 """A task that is smaller than this costs more to handle than to mine."""
 
@@ -39,12 +39,15 @@ def assign(work: np.ndarray, ranks: int) -> I32:
     return np.array(owners[::-1], np.int32)
 
 
-def _task_size(work: float, ranks: int) -> float:
-    """Where items go together, the estimate may be a hundred times too low.
+def task_size(work: F64, ranks: int) -> float:
+    """Return how much of some work a task should have.
 
-    So the more ranks there are, the finer a job is cut that looks small.
+    Each part of a branch merges its rows anew, so few ranks, which are easily kept level, get few
+    tasks. Where items go together, the estimate may be a hundred times too low, so the more ranks
+    there are, the finer a job is cut that looks small.
     """
-    return max(work / TASKS_A_RANK, LEAST_WORK) / ranks
+    tasks = min(TASKS_A_RANK, _TASKS_A_PEER * ranks)
+    return max(float(work.sum()) / tasks, LEAST_WORK) / ranks
 
 
 def assign_subtrees(
@@ -55,8 +58,9 @@ def assign_subtrees(
     work = work_on_root(job, frontier)
 
     def plan() -> tuple[list[I64], I64]:
-        size = _task_size(float(work.sum()), comm.size)
-        table = Planner(job, frontier, work).tasks(size, load, split=comm.size > 1)
+        # Nodes that look light may hold most of the work, so half of it is taken to lie evenly.
+        planner = Planner(job, frontier, (work + work.sum() / max(work.size, 1)) / 2)
+        table = planner.tasks(task_size(work, comm.size), load, split=comm.size > 1)
         owners = assign(table[:, -1], comm.size)
         ends = np.cumsum(np.bincount(owners, minlength=comm.size))
         tables = np.split(table[np.argsort(owners, kind="stable")], ends[:-1])
