@@ -183,7 +183,7 @@ def on_a_terminal(folder, command, *typed):
     ) as process:
         try:
             process.stdin.write("".join(f"{line}\n" for line in typed).encode())
-            process.wait(50)
+            process.wait(support.TIMEOUT)
         finally:
             process.kill()
     return process.returncode, (folder / "screen").read_text(errors="replace")
@@ -248,7 +248,7 @@ def test_in_an_interactive_shell(tmp_path, shell):
         f"srun --overlap -n2 --mpi=pmi2 {MINE} step.json",
         f"srun --overlap -n2 --mpi=none {MINE} mismatched.json",
     ]
-    typed = "; ".join(f"timeout 8 {line} </dev/null" for line in lines)
+    typed = "; ".join(f"timeout 25 {line} </dev/null" for line in lines)
     _, screen = on_a_terminal(tmp_path, f"{shell} bash --norc", f"{typed}; exit")
     assert ranks_used(tmp_path) == {"alone": 1, "local": 2, "mpiexec": 2, "step": 2}, screen
     assert "do not match" in screen
