@@ -10,6 +10,7 @@ from parallel_arm.model.labels import Vocabulary
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64
 
+_NO_IDS = np.empty(0, np.int32)
 _Parts = Iterator[tuple[Any, np.ndarray]]
 """From each rank, some ids and their values."""
 
@@ -26,8 +27,11 @@ class LabelOwners:
             context.budget.require(3 * read.nbytes, "sending the labels to their owners", 0.6)
             labels, self.owned = read.labels(), Vocabulary()
             self._sent = by_owner(labels, comm.size)
-            messages = comm.alltoall_arrays([packed(labels.take(ids)) for ids in self._sent])
-            self._received = [self.owned.intern(unpacked(message)) for message in messages]
+            outgoing = [packed(labels.take(ids)) if ids.size else _NO_IDS for ids in self._sent]
+            self._received = [
+                self.owned.intern(unpacked(message)) if message.size else _NO_IDS
+                for message in comm.alltoall_arrays(outgoing)
+            ]
         self._owned_size = len(self.owned)
 
     def sum(self, counts: I64) -> I64:
