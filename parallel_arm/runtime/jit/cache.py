@@ -7,17 +7,19 @@ import contextlib
 import fcntl
 import functools
 import os
-import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_arm.log import log
-from parallel_arm.runtime.jit.fingerprint import ROOT, fingerprint, sources_hash
+from parallel_arm.runtime.jit.fingerprint import fingerprint
 from parallel_arm.runtime.jit.llvm import link
 from parallel_arm.runtime.whole_file import whole_file
+
+if TYPE_CHECKING:
+    from parallel_arm.runtime.jit.child import Child
 
 PROBE = "parallel_arm.runtime.jit.probe"
 """The module that the compiler checks against a known answer. No other is compiled before it."""
@@ -42,35 +44,49 @@ def folder() -> Path:
 def address(module: str, name: str, poll: Poll) -> int:
     """Return the address of a kernel, compiling its module first if need be."""
     if module not in _engines:
-        prepare([module], poll)
-        _engines[module] = link(_machine_code(module, poll))
+        if not _load(module):
+            _compile_all([module], poll)
+        _engines[module] = link(_code[module])
     return int(_engines[module].get_function_address(f"{module}.{name}"))
 
 
 def prepare(modules: Sequence[str], poll: Poll, turn: int = 0) -> None:
-    """Compile side by side those modules that have no machine code yet.
+    """Compile those modules that have no machine code yet.
 
     Processes that do this at once take different `turn`s, so as not to queue for one module.
     """
     missing = [module for module in modules if module not in _code and not _path(module).exists()]
-    if INTERPRETED or not missing:
-        return
-    from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+    if missing and not INTERPRETED:
+        _compile_all(missing[:: -1 if turn % 2 else 1], poll)
+
+
+def _compile_all(modules: Sequence[str], poll: Poll) -> None:
+    """Keep a few compilers busy, each from a thread of its own."""
+    from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+
+    from parallel_arm.runtime.jit.child import Child
 
     def stop_if_left() -> None:
         if left:
             raise CancelledError
 
-    log.info("compiling %d kernel module(s) for this CPU; later runs skip this", len(missing))
-    _machine_code(PROBE, poll)
-    left = False
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+    def work(child: Child) -> None:
+        for module in waiting:
+            _obtain(module, child, stop_if_left)
+
+    log.info("compiling %d kernel module(s) for this CPU; later runs skip this", len(modules))
+    waiting, left, workers = iter(modules), False, min(os.cpu_count() or 1, len(modules), 4)
+    with contextlib.ExitStack() as stack:
+        children = [stack.enter_context(contextlib.closing(Child())) for _ in range(workers)]
+        _obtain(PROBE, children[0], poll)
+        pool = stack.enter_context(ThreadPoolExecutor(workers))
         try:
-            order = missing[:: -1 if turn % 2 else 1]
-            for job in [pool.submit(_machine_code, module, stop_if_left) for module in order]:
-                while wait([job], _POLL_SECONDS).not_done:
-                    poll()
-                job.result()
+            jobs = {pool.submit(work, child) for child in children}
+            while jobs:
+                poll()
+                done, jobs = wait(jobs, _POLL_SECONDS, FIRST_EXCEPTION)
+                for job in done:
+                    job.result()
         finally:
             left = True
 
@@ -80,15 +96,19 @@ def _path(module: str) -> Path:
     return folder() / f"{module}-{fingerprint(module)}.o"
 
 
-def _machine_code(module: str, poll: Poll) -> bytes:
-    path = _path(module)
-    if not (code := _code.get(module) or _read(path)):
-        with _locked(path.with_suffix(".lock"), poll):
-            if not (code := _read(path)):
-                code = _compile(module, poll)
-                _write(path, code)
-    _code[module] = code
-    return code
+def _load(module: str) -> bool:
+    """Bring a module's machine code into memory, if there is any."""
+    if code := _code.get(module) or _read(_path(module)):
+        _code[module] = code
+    return bool(code)
+
+
+def _obtain(module: str, child: "Child", poll: Poll) -> None:
+    if not _load(module):
+        with _locked(_path(module).with_suffix(".lock"), poll):
+            if not _load(module):
+                _code[module] = child.compile(module, poll)
+                _write(_path(module), _code[module])
 
 
 @contextlib.contextmanager
@@ -108,39 +128,6 @@ def _locked(path: Path, poll: Poll) -> Iterator[None]:
             except OSError:
                 break
         yield
-
-
-def _compile(module: str, poll: Poll) -> bytes:
-    import subprocess
-    import tempfile
-
-    search_path = os.pathsep.join([ROOT, *filter(None, sys.path)])
-    environment = {**os.environ, "PYTHONPATH": search_path, "NUMBA_DISABLE_JIT": "0"}
-    with tempfile.TemporaryFile() as code, tempfile.TemporaryFile() as messages:
-        arguments = (
-            "parallel_arm.runtime.jit.compiler",
-            module,
-            sources_hash(module),
-            str(code.fileno()),
-        )
-        # Detached, the compiler is spared the signals that are meant for the run.
-        child = subprocess.Popen(
-            [sys.executable, "-P", "-m", *arguments], env=environment, start_new_session=True,
-            stdin=subprocess.DEVNULL, stdout=messages, stderr=messages, pass_fds=[code.fileno()],
-        )  # fmt: skip
-        try:
-            while child.poll() is None:
-                poll()
-                time.sleep(_POLL_SECONDS)
-        finally:
-            child.kill()
-            child.wait()
-        code.seek(0)
-        messages.seek(0)
-        if child.returncode or not (compiled := code.read()):
-            said = messages.read().decode(errors="replace")
-            raise RuntimeError(f"cannot compile {module}:\n{said}")
-    return compiled
 
 
 def _checksum(code: bytes) -> bytes:

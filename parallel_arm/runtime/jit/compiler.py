@@ -1,8 +1,10 @@
-"""Compile one module's kernels with numba, and write their object code to a file."""
+"""The child process that compiles modules' kernels to object code, with numba."""
 
+import contextlib
 import importlib
 import sys
 from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -59,16 +61,20 @@ define i32 @"KERNEL"(ptr %result, ptr %exception, ptr %arguments) {
 """
 
 
-def compile_module(name: str) -> bytes:
-    """Return an object file in which each kernel is the function `module.kernel`."""
-    importlib.import_module(name)
+def _set_up() -> None:
     lowering.register()
     define_symbol("call_python", 1)  # numba links its own copy of the code, which never runs
     # Kernels use no negative indices, and the test for them slows every inner loop.
     slicing.fix_index = lambda builder, index, size: index
     # Most loops are short. Unrolled, each becomes two whose ends the CPU mispredicts.
     llvm.set_option("", "-unroll-runtime=false")
-    for function, inlined in kernels.HELPERS.items():
+
+
+def _compile_module(name: str) -> bytes:
+    """Return an object file in which each kernel is the function `module.kernel`."""
+    importlib.import_module(name)
+    while kernels.HELPERS:
+        function, inlined = kernels.HELPERS.popitem()
         register_jitable(forceinline=inlined, **_OPTIONS)(function)
 
     linked, *others = (_entry_point(function) for function in kernels.KERNELS[name])
@@ -140,15 +146,19 @@ def _from_words(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> 
     return context.cast(builder, next(words), types.int64, kind)
 
 
-def main(module: str, expected: str, descriptor: str) -> None:
-    """Standard output would not do for the code, as any module may print there."""
-    if sources_hash(module) != expected:
-        sys.exit("the package has changed on disk since it was imported. Restart Python.")
-    code = compile_module(module)
-    if module == cache.PROBE and not probe.works(link(code)):
-        sys.exit(f"numba {numba.__version__} compiles a known kernel to a wrong answer.")
-    with open(int(descriptor), "wb") as file:
-        file.write(code)
+def main(descriptor: str) -> None:
+    """Answer each request, a module and the hash of its sources, with its code."""
+    _set_up()
+    parent = Connection(int(descriptor))
+    with contextlib.suppress(EOFError):
+        while True:
+            module, expected = parent.recv_bytes().decode().split()
+            if sources_hash(module) != expected:
+                sys.exit("the package has changed on disk since it was imported. Restart Python.")
+            code = _compile_module(module)
+            if module == cache.PROBE and not probe.works(link(code)):
+                sys.exit(f"numba {numba.__version__} compiles a known kernel to a wrong answer.")
+            parent.send_bytes(code)
 
 
 if __name__ == "__main__":

@@ -31,7 +31,7 @@ DTYPES: dict[Any, np.dtype] = {
 KERNELS: dict[str, list[Callable[..., Any]]] = {}
 """The entry points, by module."""
 HELPERS: dict[Callable[..., Any], bool] = {}
-"""The functions that kernels call, and whether each must be inlined."""
+"""Functions that kernels call, until the compiler takes them, and whether to inline each."""
 
 # numba's calling convention: status = function(&result, &exception, arguments). As for a function
 # of Python's own API, ctypes then raises whatever exception a callback has left pending.
