@@ -49,7 +49,8 @@ def test_kernels_as_plain_python(tmp_path):
     done = support.execute(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "tests/ttree",
          "tests/api/test_cases.py::test_itemsets",
-         "tests/api/test_cases.py::test_two_rows_of_two_labels"],
+         "tests/api/test_cases.py::test_two_rows_of_two_labels",
+         "-k", "not count_as_their_copies or scaled-closed"],  # the others are slow, and alike
         env={"NUMBA_DISABLE_JIT": "1", "PARALLEL_ARM_CACHE": str(tmp_path)},
         cwd=support.ROOT,
     )  # fmt: skip
