@@ -26,6 +26,14 @@ class TooManyResults(LimitError):
     """The job would give more itemsets or rules than `max_results` allows."""
 
 
+class DiskFull(LimitError):
+    """A result file does not fit its disk."""
+
+
+class TimeUp(LimitError):
+    """A side search has used up its time."""
+
+
 class Stopped(ArmError):
     """A signal stopped the run. Its finished work is in the checkpoint."""
 
@@ -42,6 +50,15 @@ class Interrupted(ArmError):
 
 class Restart(ArmError):
     """No failure: all ranks are to begin a step again. A real error on any rank comes first."""
+
+
+def explained(error: BaseException) -> BaseException:
+    """Return the expected failure that an error of the system stands for, or else the error."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return LimitError(
+            "the system refused more memory. Set --memory to what a rank may really use."
+        )
+    return error
 
 
 def is_disk_full(error: OSError) -> bool:

@@ -4,12 +4,14 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
 use_environment() {
-    local stamp="$root/.venv/installed-$1"
+    local stamp="$root/.venv/installed-$1" extras
     if ! cmp -s "$root/pyproject.toml" "$stamp"; then
         echo "Installing parallel-arm[$1] into $root/.venv" >&2
         [ -x "$root/.venv/bin/python" ] || "${PYTHON:-python3}" -m venv "$root/.venv"
         "$root/.venv/bin/python" -m pip install --quiet --editable "$root[$1]" >&2
-        cp "$root/pyproject.toml" "$stamp"
+        for extras in "$1" ${1//,/ }; do
+            cp "$root/pyproject.toml" "$root/.venv/installed-$extras"
+        done
     fi
     export PATH="$root/.venv/bin:$PATH"
     python -m compileall -q "$root/parallel_arm" || true

@@ -53,10 +53,15 @@ def check_best_rules(seed, comm=None):
     size, measure = rng.choice([1, 2, 5, 40]), rng.choice(["support", "leverage"])
     thinning = {"per_antecedent": rng.choice([None, 1, 2]), "diverse": rng.random() < 0.4}
     options = {**for_sets, **for_rules, **thinning, "no_itemsets": rng.random() < 0.5}
+    asked = for_sets.get("containing", []) + for_rules.get(
+        "consequent", for_rules.get("antecedent", [])
+    )
     share = share_of(baskets, rng, comm)
     best = parallel_arm.mine(share, comm=comm, top_rules=size, sort_by=measure, **options)
     ranking = ranked(everything, len(baskets), measure)
-    assert list(rules_of(best.rules)) == list(oracle.thinned(ranking, **thinning))[:size], seed
+    assert (
+        list(rules_of(best.rules)) == list(oracle.thinned(ranking, **thinning, asked=asked))[:size]
+    ), seed
     count = best.stats["min_count"]
     told = parallel_arm.mine(baskets, min_count=count, top_rules=size, sort_by=measure, **options)
     assert told.rules.equals(best.rules) and told.itemsets.equals(best.itemsets), seed
@@ -64,7 +69,7 @@ def check_best_rules(seed, comm=None):
     thinning["diverse"] |= not thinning["per_antecedent"]
     measure = rng.choice(["confidence", "lift"])
     thin = parallel_arm.mine(share, comm=comm, min_count=1, sort_by=measure, **options | thinning)
-    expected = oracle.thinned(ranked(everything, len(baskets), measure), **thinning)
+    expected = oracle.thinned(ranked(everything, len(baskets), measure), **thinning, asked=asked)
     assert list(rules_of(thin.rules)) == list(expected), seed
     if thinning["diverse"]:
         assert thin.rules["similar"].to_pylist() == list(expected.values()), seed

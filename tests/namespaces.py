@@ -17,6 +17,10 @@ import support
 
 TIMEOUT = 60
 _NETWORK = "10.77.0"
+_REQUEST = (
+    "import sys, urllib.request as web; opener = web.build_opener(web.ProxyHandler({})); "
+    "sys.stdout.buffer.write(opener.open(web.Request(sys.argv[2], method=sys.argv[1])).read())"
+)
 _HYDRA = Path(sys.executable).with_name("mpiexec.hydra")
 
 
@@ -82,10 +86,38 @@ class Hosts:
     def lose(self, number):
         """Kill all that runs on a host, and remove it.
 
-        Its connections are reset. If they only fell silent, mpiexec would wait for ever, and
-        ending the job would be up to a scheduler.
+        Its connections are reset.
         """
         self._hosts.pop(number).end()
+
+    def cut(self, number):
+        """Drop all that a host sends or is sent, and tell nobody."""
+        self._switch.ip(f"link set port{number} nomaster")
+
+    @contextmanager
+    def bucket(self, folder):
+        """Mount one S3 bucket on all hosts with s3fs. Yield a function that downloads a file."""
+        if not (shutil.which("s3fs") and os.path.exists("/dev/fuse")):
+            pytest.skip("an S3 mount needs s3fs and FUSE")
+        address, inside = f"{_NETWORK}.254", ["nsenter", f"--target={self._switch.pid}", "--net"]
+        url, keys = f"http://{address}:9000", {"AWSACCESSKEYID": "a", "AWSSECRETACCESSKEY": "b"}
+
+        def request(method, name=""):
+            words = [sys.executable, "-c", _REQUEST, method, f"{url}/results/{name}"]
+            return support.execute([*inside, *words])
+
+        folder.mkdir()
+        server = [sys.executable, "-m", "moto.server", "-H", address, "-p", "9000"]
+        with subprocess.Popen([*inside, *server], stderr=subprocess.DEVNULL) as process:
+            try:
+                support.wait_until(lambda: request("PUT").returncode == 0)
+                for host in self._hosts.values():
+                    options = f"url={url},use_path_request_style,default_acl=public-read"
+                    words = [*host.enter, "s3fs", "results", folder, "-o", options]
+                    subprocess.run(words, env=os.environ | keys, check=True, timeout=TIMEOUT)
+                yield lambda name: request("GET", name).stdout
+            finally:
+                process.kill()
 
     def bytes_received(self, number):
         lines = Path(f"/proc/{self._hosts[number].pid}/net/dev").read_text().splitlines()

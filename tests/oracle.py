@@ -100,7 +100,7 @@ def merits(counts, transactions, measure):
     return [values[name] for name in (measure, "confidence", "support", "lift")]
 
 
-def thinned(ranking, per_antecedent=None, diverse=False):
+def thinned(ranking, per_antecedent=None, diverse=False, asked=()):
     """Go down a ranking of (antecedent, consequent). Return what stays, each with its `similar`."""
     seen, kept, families = Counter(), {}, {}
     for left, right in ranking:
@@ -112,7 +112,7 @@ def thinned(ranking, per_antecedent=None, diverse=False):
             kept[founder] += 1
         else:
             founder, kept[left, right] = (left, right), 0
-        for item in left | right:
+        for item in (left | right) - set(asked):
             families.setdefault(item, founder)
     return kept
 

@@ -134,10 +134,12 @@ def check_against_oracle(seed, comm=None):
         [{}, {}, {"no_rules": True}, {"no_rules": True}, {"no_itemsets": True}, {"textbook": True}]
     )
 
+    shaping = {} if "no_rules" in mode else for_rules
+
     first = None
     for way in ways_to_run(ranks):
         context = (seed, for_sets, for_rules, mode, way)
-        result = parallel_arm.mine(share, comm=comm, **for_sets, **for_rules, **mode, **way)
+        result = parallel_arm.mine(share, comm=comm, **for_sets, **shaping, **mode, **way)
         if first is None:
             first = result
             if "no_itemsets" not in mode:

@@ -1,6 +1,5 @@
 """Say what runs at falling supports would give and cost, by making them without their files."""
 
-import contextlib
 import time
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -9,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.errors import LimitError, Restart
+from parallel_arm.errors import LimitError, TimeUp
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import min_count_of, percent
 from parallel_arm.pipeline import item_patterns
@@ -36,10 +35,6 @@ class Step(NamedTuple):
     """The peak of the largest rank."""
     file_bytes: int
     """Of the rules as CSV or, if there are to be none, of the itemsets as text."""
-
-
-class _TimeUp(Restart):
-    pass
 
 
 class Preview:
@@ -69,15 +64,12 @@ class Preview:
         """Pass on each step that ends in time. Return why the next did not, if there is one."""
         comm, support = self._context.comm, Fraction(1)
         highest = self._search.counts.highest(2) or self._search.counts.highest(1)
-        try:
-            with listening(self._context.meter.tick), comm.together(), _deadline(comm, seconds):
-                for support, min_count in _supports(self.size.transactions, highest):
-                    use(self._step(support, min_count))
-        except _TimeUp:
+        with listening(self._context.meter.tick), comm.attempt(LimitError, seconds) as attempt:
+            for support, min_count in _supports(self.size.transactions, highest):
+                use(self._step(support, min_count))
+        if isinstance(attempt.error, TimeUp):
             return f"The {seconds:g} s ran out at {percent(support)}. For more, raise --seconds."
-        except LimitError as error:
-            return f"At {percent(support)}, {error}"
-        return None
+        return f"At {percent(support)}, {attempt.error}" if attempt.error else None
 
     def _step(self, support: Fraction, min_count: int) -> Step:
         comm, began = self._context.comm, time.monotonic()
@@ -115,22 +107,3 @@ def _supports(transactions: int, highest: int) -> Iterator[tuple[Fraction, int]]
                 yield support, (last := min_count)
             if last <= 1:
                 return
-
-
-@contextlib.contextmanager
-def _deadline(comm: Comm, seconds: float) -> Iterator[None]:
-    """Raise `_TimeUp` once, at the first poll after some time."""
-    end = time.monotonic() + seconds
-
-    def check() -> None:
-        nonlocal end
-        if time.monotonic() >= end:
-            end = np.inf
-            raise _TimeUp
-
-    comm.roll_call.duties.append(check)
-    try:
-        yield
-    finally:
-        with contextlib.suppress(ValueError):
-            comm.roll_call.duties.remove(check)

@@ -7,7 +7,6 @@ import contextlib
 import json
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -22,17 +21,19 @@ from parallel_arm.pipeline.run import execute
 from parallel_arm.readers.columnar.memory import as_table
 from parallel_arm.readers.inputs import Files, Input, Memory
 from parallel_arm.runtime import comm as communication
+from parallel_arm.runtime.comm.library import abort
 from parallel_arm.runtime.jit.fingerprint import ROOT
 from parallel_arm.runtime.launcher import local_command
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.runtime.progress import ProgressDisplay
+from parallel_arm.runtime.sweeper import scratch_folder
 
 _TABLES = ("itemsets", "rules", "labels")
 _NOTE_SECONDS = 0.1
 
 
 def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: bool) -> Result:
-    with tempfile.TemporaryDirectory(prefix="parallel-arm-", dir=options.execution.scratch) as name:
+    with scratch_folder(options.execution.scratch) as name:
         folder = Path(name)
         command, environment = local_command(ranks, __name__, [name])
         environment["PYTHONPATH"] = ":".join([ROOT, *filter(None, sys.path)])
@@ -53,7 +54,8 @@ def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: b
             finally:
                 job.terminate()  # which lets mpiexec end its ranks, if the caller was interrupted
         if not (folder / "reply").exists():
-            raise RuntimeError(
+            is_limit = job.returncode == errors.LimitError.exit_code
+            raise (errors.LimitError if is_limit else RuntimeError)(
                 f"the ranks failed with exit code {job.returncode}:\n{output[-4000:]}"
             )
         reply = json.loads((folder / "reply").read_text())
@@ -128,4 +130,7 @@ def _serve(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    _serve(Path(sys.argv[1]))
+    try:
+        _serve(Path(sys.argv[1]))
+    except BaseException as failure:
+        abort(failure)

@@ -35,7 +35,10 @@ def run() -> None:
 
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in (*COMMANDS, "mine") else "mine"
-    code = runner.main(import_module(f"parallel_arm.cli.commands.{name}"), arguments)
+    try:
+        code = runner.main(import_module(f"parallel_arm.cli.commands.{name}"), arguments)
+    except BaseException as error:
+        code = runner.fail_alone(error)
     # Tearing the interpreter down would take a tenth of a short run.
     if "mpi4py.MPI" in sys.modules:
         import ctypes

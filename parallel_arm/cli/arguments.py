@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, NoReturn
 
 from parallel_arm.errors import InputError, suggest
-from parallel_arm.model.options import OPTIONS, Execution, Options, Query, Reading, flag
+from parallel_arm.model.options import OPTIONS, Execution, Options, Reading, flag
 from parallel_arm.model.thresholds import parse_count
 from parallel_arm.runtime.launcher import launched_rank, local_command
 from parallel_arm.version import __version__
@@ -54,9 +54,6 @@ def names_of(group: type, first: str = "") -> tuple[str, ...]:
     """Return a group's options, from some one on."""
     names = tuple(name for name, option in OPTIONS.items() if option.group is group)
     return names[names.index(first) if first else 0 :]
-
-
-RULE_OPTIONS = names_of(Query, "confidence")
 
 
 def add_options(group: Any, names: Iterable[str], **texts: str) -> None:

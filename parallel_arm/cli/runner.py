@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.cli.arguments import relaunch
-from parallel_arm.errors import ArmError, Interrupted, LimitError, Stopped
+from parallel_arm.errors import ArmError, Interrupted, Stopped, explained
 from parallel_arm.model.options import flag
 from parallel_arm.model.options.groups import OWN_TO_A_RANK
 from parallel_arm.runtime.launcher import launched_rank, launched_ranks
@@ -88,14 +88,6 @@ def _run(action: Action, given: dict[str, Any]) -> int:
             _guarded(action, comm, signals)
     except ArmError as error:
         code = report_once(error) if comm.is_root else error.exit_code
-    except BaseException:
-        import traceback
-
-        sys.stderr.write(
-            f"parallel-arm: internal error on rank {comm.rank}\n{traceback.format_exc()}"
-        )
-        comm.abort(_flushed(1))
-        return 1
     code = _flushed(code)
     communication.finalize(comm)
     return code
@@ -104,16 +96,26 @@ def _run(action: Action, given: dict[str, Any]) -> int:
 def _guarded(action: Action, comm: "Comm", signals: "SignalGate") -> None:
     try:
         action(comm)
-    except MemoryError:
-        raise LimitError(
-            "the system refused more memory. Set --memory to what a rank may really use."
-        ) from None
     except Exception as error:
         if error is not comm.roll_call.failure:  # which every rank must raise alike
             signals.poll()  # an import or a library may have reworded what a handler raised
         raise
     finally:
         signals.hold()
+
+
+def fail_alone(error: BaseException) -> int:
+    """End the job for an error that no roll call could carry, or that is our own fault."""
+    if launched_ranks() != 1:
+        from parallel_arm.runtime.comm.library import abort
+
+        abort(error)
+    if isinstance(error := explained(error), ArmError):
+        return _report(error)
+    import traceback
+
+    sys.stderr.write(f"parallel-arm: internal error\n{traceback.format_exc()}")
+    return _flushed(1)
 
 
 def _report(error: ArmError) -> int:

@@ -10,7 +10,7 @@ from parallel_arm.errors import ArmError, Interrupted, Stopped
 from parallel_arm.runtime.launcher import launched_rank
 from parallel_arm.runtime.signals import SignalGate
 
-_PATIENCE_SECONDS, _ROOT_FIRST_SECONDS = 1.5, 0.2
+_PATIENCE_SECONDS, _ROOT_FIRST_SECONDS, _GRACE_SECONDS = 1.5, 0.2, 3.0
 
 
 def stop_on_signals(checkpoint: str | None, report: Callable[[ArmError], int]) -> SignalGate:
@@ -37,8 +37,9 @@ def stop_on_signals(checkpoint: str | None, report: Callable[[ArmError], int]) -
         """End a process that is held up where it cannot poll: in a library, or on a pipe."""
         number = next_urgent()
         time.sleep(_PATIENCE_SECONDS + _ROOT_FIRST_SECONDS * (launched_rank() > 0))
-        if gate.closed:  # the results are whole, so go on unless asked twice
-            os._exit(128 + next_urgent())
+        if gate.closed:  # the results are whole, and the run is about to end
+            time.sleep(_GRACE_SECONDS)
+            os._exit(128 + number)
         error = error_of(number)
         os._exit(error.exit_code if launched_rank() else report(error))
 

@@ -21,7 +21,7 @@ import numpy as np
 
 from parallel_arm.errors import InputError, LimitError, is_disk_full
 from parallel_arm.log import log
-from parallel_arm.model.options import flag
+from parallel_arm.model.options import RULE_OPTIONS, flag
 from parallel_arm.model.thresholds import parse_number
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64, U8
@@ -137,6 +137,8 @@ class Checkpoint(contextlib.ExitStack):
                 if archive.testzip() or members != [str(n) for n in range(len(members))]:
                     return None
                 return archive.comment == self._comment(tree, name, len(members))
+        except MemoryError:
+            raise
         except Exception:  # zipfile has many ways to fail on damaged bytes
             return None
 
@@ -193,14 +195,8 @@ class Checkpoint(contextlib.ExitStack):
                 f"the checkpoint in {self.folder} was made from other input, or from input that "
                 f"was read another way. {advice}"
             )
-        wanted = _as_floats(manifest["query"])
-        if changed := [
-            flag(name) for name in {**query, **wanted} if query.get(name) != wanted.get(name)
-        ]:
-            raise InputError(
-                f"the checkpoint in {self.folder} was made with another {', '.join(changed)}. "
-                f"{advice}"
-            )
+        if difference := _difference(query, _as_floats(manifest["query"])):
+            raise InputError(f"the checkpoint in {self.folder} was made {difference}. {advice}")
         return text
 
     @contextlib.contextmanager
@@ -219,6 +215,25 @@ def _as_floats(query: dict[str, Any]) -> dict[str, Any]:
     """A share has many spellings. Units are sealed with the count that it comes to."""
     shares = {name: float(parse_number(query[name], "", "")) for name in _SHARES if name in query}
     return {**query, **shares}
+
+
+def _difference(saved: dict[str, Any], wanted: dict[str, Any]) -> str | None:
+    """Say how a saved query differs in what decides the tree and the output, in a user's words."""
+    changed = [name for name in {**saved, **wanted} if saved.get(name) != wanted.get(name)]
+    if "no_rules" in changed:
+        return "for itemsets alone, without --rules" if "no_rules" in saved else "with --rules"
+    if "no_rules" in saved and "no_itemsets" not in saved:
+        changed = [name for name in changed if name not in RULE_OPTIONS]
+    if "no_itemsets" in changed:
+        is_bounded = {
+            "max_antecedent",
+            "max_consequent",
+        } <= wanted.keys() and "max_length" in changed
+        if "consequent" in saved or is_bounded:
+            has = "without" if "no_itemsets" in saved else "with"
+            return f"{has} --itemsets, and for these rules alone the search leaves sets out"
+        changed.remove("no_itemsets")
+    return f"with another {', '.join(map(flag, changed))}" if changed else None
 
 
 def _unit_of(name: str) -> Unit:

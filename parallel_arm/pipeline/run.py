@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from parallel_arm.log import log
 from parallel_arm.model.options import Options
+from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.delivery import Delivery
 from parallel_arm.pipeline.output.outcome import Advice, Keep, Outcome
@@ -28,6 +29,7 @@ def execute(
     source: Input, options: Options, comm: Comm, keep: Keep, progress: Progress | None = None
 ) -> Outcome:
     """Mine. This is collective, and belongs inside `comm.together`."""
+    check_rules_wanted(options.query, options.execution)
     options = _settled(options, keep)
     context = RunContext.open(comm, options.execution.memory, options.execution.scratch, progress)
     group_size(options.execution.group_size, comm.size)  # so that a wrong one costs no work

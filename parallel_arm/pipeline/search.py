@@ -100,11 +100,9 @@ class Search:
         query = self._query._replace(top=threshold.size)
         while True:
             count = threshold.count
-            try:
-                with self._context.comm.together(Plenty):
-                    return self._grow(query, self.counts, count, threshold.watch, f"{kind}{count}")
-            except Plenty:
-                threshold.rise()
+            with self._context.comm.attempt(Plenty):
+                return self._grow(query, self.counts, count, threshold.watch, f"{kind}{count}")
+            threshold.rise()
 
     def _is_worth_keeping(self, min_count: int) -> bool:
         """Say if the transactions cost little to keep, for advice in case nothing is found."""

@@ -115,12 +115,9 @@ def _read_claims(
             yield from reader.read(share, ends.get((number, start)))
             ends[number, stop] = reader.overran.get(share)
 
-    try:
-        with comm.together(Restart), claimed(comm, own, peers=files.peers) as claims:
-            try:
-                consume(blocks(claims))
-            except (InputError, LimitError):
-                raise Restart from None
-    except Restart:
-        return None
-    return [taken[claim] for claim in sorted(taken)]
+    with comm.attempt(Restart) as attempt, claimed(comm, own, peers=files.peers) as claims:
+        try:
+            consume(blocks(claims))
+        except (InputError, LimitError):
+            raise Restart from None
+    return None if attempt.error else [taken[claim] for claim in sorted(taken)]

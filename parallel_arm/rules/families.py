@@ -2,7 +2,7 @@
 
 Going down the ranking, a rule founds a family if no better rule holds any of its items. Otherwise
 it joins the family of that item of its own which came up first. So all that counts is each item's
-best rule, and the rules need not be sorted.
+best rule, and the rules need not be sorted. An item that the user asked for counts for nothing.
 """
 
 import numpy as np
@@ -10,16 +10,23 @@ import numpy as np
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
-from parallel_arm.runtime.jit import I64, kernel
+from parallel_arm.runtime.jit import I64, U8, kernel
 
 NO_RULE = (1 << 63) - 1
-"""Every key of an item that is in no rule."""
+"""Every key of an item that is in no rule, or was asked for."""
+_HAS_ITEM, _IS_BEST = 1, 2
 
 
-def note_best(rules: Rules, keys: I64, best: I64) -> None:
-    """Lower each item's row of `best` to the least row of `keys` among the rules that hold it."""
+def note_best(rules: Rules, keys: I64, is_asked: U8, best: I64) -> I64:
+    """Lower each item's row of `best` to the least row of `keys` among the rules that hold it.
+
+    Return the rules that were an item's best when they came, or have only items that were asked
+    for. No other can found a family.
+    """
+    marks = np.zeros(rules.size, np.uint8)
     for side in (rules.antecedents, rules.consequents):
-        _note_best(side, keys.ravel(), keys.shape[1], best.ravel())
+        _note_best(side, keys.ravel(), keys.shape[1], is_asked, best.ravel(), marks)
+    return np.flatnonzero(marks != _HAS_ITEM)
 
 
 class Families:
@@ -28,23 +35,23 @@ class Families:
     def __init__(self, best: I64) -> None:
         """`best` has the keys of each item's best rule, the last of which is that rule's place."""
         self._items, self._places = ascending(best), best[:, -1]
-        self._standing = np.argsort(self._items)
+        self._standing = np.argsort(self._items).astype(np.int32)
         self.led = np.zeros(len(best), np.int64)
         """How many rules each item leads."""
         self.parents = np.full(len(best), -1)
         """The lead of each item's best rule, once that has been seen."""
 
+    def count(self, rules: Rules) -> None:
+        np.add.at(self.led, self._leads(rules), 1)
+
     def founders(self, rules: Rules, places: I64) -> np.ndarray:
-        """Take some rules into account, and mark those that found a family."""
-        sides = rules.antecedents, rules.consequents
-        firsts = (np.minimum.reduceat(self._standing[s.items], s.offsets[:-1]) for s in sides)
-        leads = self._items[np.minimum(*firsts)]
-        np.add.at(self.led, leads, 1)
-        for offsets, items in sides:
+        """Note the parents among some rules, and mark those that found a family."""
+        leads = self._leads(rules)
+        for offsets, items in (rules.antecedents, rules.consequents):
             holders = np.repeat(np.arange(rules.size), np.diff(offsets))
             is_best = self._places[items] == places[holders]
             self.parents[items[is_best]] = leads[holders[is_best]]
-        return self._places[leads] == places
+        return (self._places[leads] == places) | (self._places[leads] == NO_RULE)
 
     def similar(self) -> I64:
         """Return the size of each item's family without its founder, after all rules."""
@@ -53,16 +60,25 @@ class Families:
             roots = roots[roots]
         sizes = np.zeros_like(self.led)
         np.add.at(sizes, roots, self.led)
-        return sizes[roots] - 1
+        return np.where(self._places == NO_RULE, 0, sizes[roots] - 1)
+
+    def _leads(self, rules: Rules) -> I64:
+        sides = rules.antecedents, rules.consequents
+        firsts = (np.minimum.reduceat(self._standing[s.items], s.offsets[:-1]) for s in sides)
+        return self._items[np.minimum(*firsts)]
 
 
 @kernel
-def _note_best(side: Rows, keys: I64, width: int, best: I64) -> None:
+def _note_best(side: Rows, keys: I64, width: int, is_asked: U8, best: I64, marks: U8) -> None:
     for rule in range(side.offsets.size - 1):
         for at in range(side.offsets[rule], side.offsets[rule + 1]):
+            if is_asked[side.items[at]]:
+                continue
+            marks[rule] |= _HAS_ITEM
             own, known, column = rule * width, side.items[at] * width, 0
             while column < width - 1 and keys[own + column] == best[known + column]:
                 column += 1
             if keys[own + column] < best[known + column]:
+                marks[rule] |= _IS_BEST
                 for column in range(width):
                     best[known + column] = keys[own + column]

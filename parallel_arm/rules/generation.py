@@ -195,7 +195,8 @@ def _generate(
         while level >= 0:
             frame = _FRAME * level
             at, node = frames[frame + _NEXT] + 0, frames[frame + _ANTECEDENT] + 0
-            if at < start or node < 0:
+            # The items that have been passed over are in the antecedent.
+            if at < start or node < 0 or end - 1 - at - level > demands.max_antecedent:
                 level -= 1
                 continue
             frames[frame + _NEXT] = at - 1

@@ -5,6 +5,7 @@ whose are the newer, so a process is alone only if all of them say so.
 """
 
 import os
+import re
 import signal
 import sys
 from collections.abc import Mapping
@@ -19,11 +20,13 @@ _LAUNCHERS = (
     ("PMI_ID",),  # Hydra with -pmi-port
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
-    ("PALS_RANKID",),
-    ("ALPS_APP_PE",),
+    ("PALS_RANKID", "PMI_SIZE"),  # on a Cray, Slurm sets this and the next too
+    ("ALPS_APP_PE", "SLURM_STEP_NUM_TASKS"),
     ("PMIX_RANK", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"),
     ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
 )
+_BORROWERS = ("PALS_RANKID", "ALPS_APP_PE", "PMIX_RANK")
+"""These have no size of their own, so another launcher's says nothing of them alone."""
 _LOCAL_SIZES = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
 _VARIABLES = (*dict.fromkeys(name for names in _LAUNCHERS for name in names), *_LOCAL_SIZES)
 
@@ -77,8 +80,8 @@ def _claims() -> list[_Claim]:
     for rank_name, *size_names in _LAUNCHERS:
         rank = told.get(rank_name)
         size = next((told[name] for name in size_names if name in told), None)
-        if rank is None and rank_name == "PMIX_RANK":
-            continue  # its sizes are borrowed from other launchers
+        if rank is None and rank_name in _BORROWERS:
+            continue
         if size is not None and size > (rank or 0):
             claims += [_Claim(rank or 0, size)] * (size > 1)
         elif rank is not None:
@@ -115,6 +118,16 @@ def _lone_shell() -> dict[str, str] | None:
 
 def all_ranks_are_local() -> bool:
     return any(os.environ.get(name) == str(launched_ranks()) for name in _LOCAL_SIZES)
+
+
+def ranks_on_a_node() -> int:
+    """Return how many ranks share this node, or a bound on that."""
+    if size := next(filter(None, map(_numbers(os.environ).get, _LOCAL_SIZES)), None):
+        return size
+    counts = re.findall(
+        r"(?:^|,)(\d+)", os.environ.get("SLURM_STEP_TASKS_PER_NODE", "")
+    )  # 32(x3),8
+    return max(map(int, counts), default=launched_ranks() or 1)
 
 
 def embedded_mpi_is_used() -> bool:

@@ -16,6 +16,7 @@ import numpy as np
 
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.jit import U8
+from parallel_arm.runtime.peer_files import PeerFile
 from parallel_arm.runtime.spill import write_at
 
 _ZEROS_AT_ONCE, _HUGE_PAGE = 1 << 20, 1 << 21
@@ -82,7 +83,7 @@ def _map_together(comm: Comm, size: int, folder: str | None) -> U8 | None:
             offer = comm.allgather(offer)[holder]
             if offer and comm.rank != holder:
                 with contextlib.suppress(OSError):
-                    descriptor = _open(*offer)
+                    descriptor = offer.open(os.O_RDWR)
                     cleanup.callback(os.close, descriptor)
             if not everywhere(descriptor):
                 return None
@@ -125,26 +126,18 @@ def _map_huge_pages(descriptor: int, size: int, seat: int, seats: int) -> U8:
     return memory
 
 
-def _create(folder: str | None, named: contextlib.ExitStack) -> tuple[int, tuple[str, str]]:
-    """Return an empty file, with the path and the name that other ranks know it by."""
+def _create(folder: str | None, named: contextlib.ExitStack) -> tuple[int, PeerFile]:
+    """Return an empty file, and how other ranks find it."""
     name = f"parallel-arm-{os.urandom(8).hex()}"
     if folder:
         path = os.path.join(folder, name)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         named.callback(os.unlink, path)
-    elif hasattr(os, "memfd_create"):
-        descriptor = os.memfd_create(name)
-        path = f"/proc/{os.getpid()}/fd/{descriptor}"
-    else:
+        return descriptor, PeerFile.of(descriptor)._replace(path=path)
+    if not hasattr(os, "memfd_create"):
         raise OSError("no memfd")
-    return descriptor, (path, name)
-
-
-def _open(path: str, name: str) -> int:
-    # In another PID namespace, the same path in /proc leads to some other process's file.
-    if name not in path and name not in os.readlink(path):
-        raise OSError("another file")
-    return os.open(path, os.O_RDWR)
+    descriptor = os.memfd_create(name)
+    return descriptor, PeerFile.of(descriptor)
 
 
 def _reserve(descriptor: int, size: int, may_fill: bool) -> None:

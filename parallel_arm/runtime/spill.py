@@ -1,6 +1,5 @@
 """Keep arrays in memory while they fit, and in scratch files when they do not."""
 
-import contextlib
 import os
 import weakref
 from collections.abc import Callable
@@ -10,6 +9,7 @@ import numpy as np
 
 from parallel_arm.errors import LimitError
 from parallel_arm.runtime.arrays import aligned
+from parallel_arm.runtime.mounts import Mount
 
 _FIRST_SLAB_BYTES, _SLAB_BYTES = 1 << 18, 8 << 20
 _FILE_BYTES = 1 << 26
@@ -146,11 +146,11 @@ def _temporary_disk() -> str:
 
 
 def _is_in_memory(folder: str) -> bool:
-    device = os.stat(folder).st_dev
-    with contextlib.suppress(OSError), open("/proc/self/mountinfo", errors="replace") as mounts:
-        numbers = f"{os.major(device)}:{os.minor(device)}"
-        return any(line.split()[2] == numbers and " - tmpfs " in line for line in mounts)
-    return False
+    descriptor = os.open(folder, getattr(os, "O_PATH", os.O_RDONLY))
+    try:
+        return Mount.of(descriptor).kind == "tmpfs"
+    finally:
+        os.close(descriptor)
 
 
 def write_at(descriptor: int, data: Any, at: int | None) -> None:

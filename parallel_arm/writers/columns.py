@@ -47,5 +47,6 @@ def similar_of(rules: Rules, items: Items) -> dict[str, np.ndarray]:
     """Return the column that `--diverse` adds, if it does."""
     if items.similar is None:
         return {}
-    offsets, held = rules.antecedents
-    return {"similar": items.similar[held[offsets[:-1]]]}
+    sides = rules.antecedents, rules.consequents
+    sizes = (np.maximum.reduceat(items.similar[s.items], s.offsets[:-1]) for s in sides)
+    return {"similar": np.maximum(*sizes)}  # an item that was asked for has 0

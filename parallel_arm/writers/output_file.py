@@ -14,14 +14,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.errors import InputError, Interrupted, LimitError, is_disk_full
+from parallel_arm.errors import DiskFull, InputError, Interrupted, is_disk_full
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64, U8
 from parallel_arm.runtime.spill import write_at
+from parallel_arm.runtime.sweeper import swept
 from parallel_arm.runtime.whole_file import Draft
+from parallel_arm.writers.draft_offer import Offer
 from parallel_arm.writers.held import HeldSlices
+from parallel_arm.writers.spot_checks import SpotChecks, first_lost
 
 _CHECKED_BYTES = 1 << 16
 _STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
@@ -60,8 +63,9 @@ class OutputFile:
     Every rank that sees rank 0's draft writes its own bytes there. Otherwise, as for a pipe, the
     bytes go through rank 0. On one node the draft has no name, so even a killed job leaves nothing.
 
-    Several nodes write only under byte-range locks. Without one, an NFS client sends whole pages,
-    and so can undo another node's bytes. Where there are no locks, all goes through rank 0.
+    Several nodes write only to a file system that is known to merge their writes, and only under
+    byte-range locks. Without one, an NFS client sends whole pages, and so can undo another node's
+    bytes. Whoever wrote it, the draft is read back in spots before it counts as written.
     """
 
     def __init__(self, context: RunContext, path: str, alone: bool = True) -> None:
@@ -70,10 +74,11 @@ class OutputFile:
         self.descriptor = -1
         self._target = os.path.realpath(path)
         self._draft: Draft | None = None
-        self._alone = alone
+        self._alone, self._spots, self._sweeping = alone, SpotChecks(), contextlib.ExitStack()
         self._direct = self.discards = self._locks = self._is_unread = False
         self.can_resume = True
         """Whether a later run could go on from the middle, as it cannot in a pipe."""
+        self.is_resumed = False
         self.size = self._token_end = 0
         """The bytes of all finished rounds."""
         self.slice = self._comm.rank
@@ -146,17 +151,21 @@ class OutputFile:
         with self.reporting():
             if self._direct or self._draft:
                 os.fsync(self.descriptor)
+            self._verify()
             self._comm.barrier()
             if not self._draft:
                 return None
-            return Mark(self._draft.kept_path, self.size, _check_of(self.descriptor, self.size))
+            with self._reading():
+                return Mark(self._draft.kept_path, self.size, _check_of(self.descriptor, self.size))
 
-    def keep_draft(self, keep: bool = True) -> None:
-        """Say whether the draft is to stay if the run fails, under the name in its `Mark`."""
-        if self._draft and keep:
+    def keep_draft(self) -> None:
+        """Have the draft stay if the run fails, under the name in its `Mark`."""
+        if self._draft:
             with self.reporting():
                 self._draft.keep()
-        elif self._draft:
+
+    def drop_draft(self) -> None:
+        if self._draft:
             self._draft.is_kept = False
 
     def resume(self, mark: Mark) -> bool:
@@ -167,17 +176,20 @@ class OutputFile:
         with self.reporting():
             if not self._comm.from_root(lambda: self._adopt(mark)):
                 return False
-            self.size = mark.size
+            self.size, self.is_resumed = mark.size, True
             self._share_draft()
         return True
 
     def flush(self) -> None:
         """Make sure that every rank's bytes have arrived. This is collective."""
         with self.reporting():
+            if self._draft and self.size < self._token_end:
+                os.ftruncate(self.descriptor, self.size)
+            if self._direct or self._draft:
+                os.close(os.dup(self.descriptor))  # a network's file system sends on every close
+            self._verify()
             if not self._comm.is_root:
                 self.close()
-            elif self._draft and self.size < self._token_end:
-                os.ftruncate(self.descriptor, self.size)
         self._comm.barrier()
 
     def seal(self) -> Stamp | None:
@@ -185,7 +197,10 @@ class OutputFile:
             return None
         with self.reporting():
             self._draft.seal()
-            return Stamp.of(self._draft.path)
+            stamp = Stamp.of(self._draft.path)
+        if stamp.size != self.size:
+            raise self._lost(f"has {stamp.size:,} bytes in place of {self.size:,}")
+        return stamp
 
     def rename(self) -> None:
         if self._draft:
@@ -195,7 +210,8 @@ class OutputFile:
     def close(self) -> None:
         descriptor, self.descriptor = self.descriptor, -1
         if self._draft:
-            self._draft.close()
+            with self._sweeping:
+                self._draft.close()
         elif descriptor >= 0:
             os.close(descriptor)
 
@@ -206,19 +222,35 @@ class OutputFile:
             yield
         except OSError as error:
             if is_disk_full(error):
-                raise LimitError(
+                raise DiskFull(
                     f"cannot write {self.path}: {error.strerror}. Free some space, write to "
                     "another disk, or ask for fewer results with higher thresholds."
                 ) from None
             raise InputError(f"cannot write {self.path}: {error.strerror}.") from None
 
-    def _can_lock(self) -> bool:
-        try:
-            for operation in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_UN):
-                fcntl.lockf(self.descriptor, operation, 1, self._comm.rank)
-        except OSError:
-            return False
-        return True
+    def _verify(self) -> None:
+        """Read back the spots of all writes since the last time. This is collective."""
+        self._comm.barrier()
+        spots = self._spots.swap(self._comm) if self._locks else self._spots.take()
+        with self._reading():
+            at = first_lost(self.descriptor, spots)
+        if at is not None:
+            raise self._lost(f"lacks what was written at byte {at:,}")
+
+    def _lost(self, how: str) -> InputError:
+        return InputError(
+            f"cannot write {self.path}: its file system has lost data. The new file {how}, so it "
+            "is not kept. Write to another disk."
+        )
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[None]:
+        """Taking a lock is what makes an NFS client forget its stale pages."""
+        if self._locks:
+            fcntl.lockf(self.descriptor, fcntl.LOCK_SH)
+        yield
+        if self._locks:
+            fcntl.lockf(self.descriptor, fcntl.LOCK_UN)
 
     def _put(self, data: bytes | U8, at: int) -> None:
         if self._is_unread or not len(data):
@@ -227,6 +259,8 @@ class OutputFile:
             if self._locks:
                 fcntl.lockf(self.descriptor, fcntl.LOCK_EX, len(data), at)
             write_at(self.descriptor, data, at if self._direct or self._draft else None)
+            if self._direct or self._draft:
+                self._spots.note(data, at)
             if self._locks:
                 fcntl.lockf(self.descriptor, fcntl.LOCK_UN, len(data), at)
         except BrokenPipeError:  # the reader has seen enough, as with `| head`
@@ -249,6 +283,8 @@ class OutputFile:
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
         self._draft = Draft(self._target, nameless=self._comm.node_ranks == self._comm.size)
         self.descriptor = self._draft.descriptor
+        if self._draft.is_named:
+            self._sweeping.enter_context(swept(self._draft.path))
 
     def _adopt(self, mark: Mark) -> bool:
         if not self._draft:
@@ -267,27 +303,17 @@ class OutputFile:
 
     def _share_draft(self) -> None:
         """Find out whether all ranks can write to rank 0's draft. This is collective."""
-        comm = self._comm
-        draft, token = comm.from_root(self._offer_draft)
-        if draft and not comm.is_root:
+        comm, draft = self._comm, self._draft
+        offer = comm.from_root(lambda: Offer.of(draft, self.size) if draft else None)
+        self.can_resume = bool(offer)
+        if not offer:
+            return
+        self._token_end = offer.at + len(offer.token)
+        if not comm.is_root:
             self.close()
-            with contextlib.suppress(OSError):
-                self.descriptor = os.open(draft, os.O_RDWR)
-        sees = draft and self.descriptor >= 0 and os.pread(self.descriptor, 16, self.size) == token
-        is_spread = comm.node_ranks < comm.size
-        may_write = bool(sees) and (not is_spread or self._can_lock())
-        self._direct = comm.sum(may_write) == comm.size
-        self._locks, self.can_resume = self._direct and is_spread, bool(draft)
-
-    def _offer_draft(self) -> tuple[str | None, bytes]:
-        """Return where other ranks may find the draft, and the bytes by which to know it."""
-        if not self._draft:
-            return None, b""
-        write_at(self.descriptor, token := os.urandom(16), self.size)
-        self._token_end = self.size + len(token)
-        if self._draft.is_named:
-            os.fsync(self.descriptor)  # or another node may not see the token yet
-        return self._draft.path, token
+            self.descriptor = offer.open()
+        self._direct = comm.sum(offer.is_writable(comm, self.descriptor)) == comm.size
+        self._locks = self._direct and comm.node_ranks < comm.size
 
 
 def _check_of(descriptor: int, size: int) -> int:

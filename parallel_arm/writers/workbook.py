@@ -5,13 +5,13 @@ import io
 import json
 import math
 import re
-import tempfile
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.errors import LimitError
 from parallel_arm.rules.batch import WHOLE_FIELDS
 from parallel_arm.runtime.context import RunContext
+from parallel_arm.runtime.sweeper import scratch_folder
 from parallel_arm.writers import format_of
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def workbook(context: RunContext, table: "pa.Table", kind: str, record: dict[str
 
     file = io.BytesIO()
     try:
-        with tempfile.TemporaryDirectory(dir=context.spill.scratch) as folder:
+        with scratch_folder(context.spill.scratch) as folder:
             options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
             book = xlsxwriter.Workbook(file, options)
             book.set_properties({"created": datetime.datetime(2000, 1, 1)})

@@ -142,7 +142,7 @@ def test_a_share_passes_if_it_does_as_a_float(total):
 
 def test_rules_do_not_change_which_set_wins_a_tie():
     baskets = baskets_of("xa, xb, b, b")
-    query = {"top": 1, "min_length": 2, "containing": "x", "confidence": 0}
-    sets, rules = spelled(mine(baskets, **query))
+    query = {"top": 1, "min_length": 2, "containing": "x"}
+    sets, rules = spelled(mine(baskets, **query, confidence=0))
     assert sets == spelled(mine(baskets, **query, no_rules=True))[0] == {"ax": 1}
     assert rules == {"a>x", "x>a"}

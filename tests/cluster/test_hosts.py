@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 
 import namespaces
@@ -32,6 +33,59 @@ def watched_pwrite(file, data, at):
     return size
 
 fcntl.lockf, os.pwrite = watched_lockf, watched_pwrite
+"""
+WATCH_READS = """
+import fcntl, os
+from parallel_arm.pipeline.output import bookmark
+
+held, lockf, pread, bookmark._SECONDS_A_SAVE = {}, fcntl.lockf, os.pread, 0
+
+def watched_lockf(file, command, *where):
+    lockf(file, command, *where)
+    held[file] = command != fcntl.LOCK_UN
+
+def watched_pread(file, size, at):
+    if size > 16 and os.readlink(f"/proc/self/fd/{file}").endswith((".draft", ".part")):
+        with open(os.environ["READS"], "a") as log:
+            log.write("locked " if held.get(file) else "unlocked ")
+    return pread(file, size, at)
+
+fcntl.lockf, os.pread = watched_lockf, watched_pread
+"""
+LOSE_WRITES = """
+import os
+
+if os.uname().nodename == "host1":
+    os.pwrite = lambda file, data, at: len(data)
+"""
+SLOW_RANK = """
+import time
+from parallel_arm.pipeline import run
+from parallel_arm.runtime.comm import silence
+
+def prepare_core(comm):
+    for _ in range(3000 * (comm.rank == 1)):
+        time.sleep(0.001)
+        comm.poll()
+
+silence._LOOK_SECONDS, run.prepare_core = 0.1, prepare_core
+"""
+PAUSE = """
+import contextlib, itertools, os, time
+from parallel_arm.runtime.comm import transport
+
+with contextlib.suppress(ImportError):
+    from parallel_arm.runtime.comm import silence
+    silence._LOOK_SECONDS = 0.05
+
+def paused(*arguments, step=transport.Transport.{step}, calls=itertools.count()):
+    if next(calls) == 3 and os.uname().nodename == "host2":
+        open("{note}", "w").close()
+        while os.path.exists("{note}"):
+            time.sleep(0.01)
+    step(*arguments)
+
+transport.Transport.{step} = paused
 """
 
 
@@ -100,9 +154,8 @@ def test_a_checkpoint_on_local_disks_is_refused(hosts):
 @pytest.mark.parametrize("without_locks", ["", "host2", "host0 host1 host2"])
 def test_hosts_write_to_one_file_only_under_locks(tmp_path, hosts, without_locks):
     data = support.write_baskets(tmp_path / "in.dat", [range(19)] * 3)
-    (tmp_path / "sitecustomize.py").write_text(WATCH_WRITES)
     watching = {
-        "PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]),
+        **customized(tmp_path, WATCH_WRITES),
         "HOSTS_WITHOUT_LOCKS": without_locks,
         "WRITES": str(tmp_path / "writes"),
     }
@@ -163,3 +216,56 @@ def test_node_local_refuses_shared_files_and_a_host_without_any(hosts):
     assert "count twice" in hosts.run(support.FIVE_ROWS, "--node-local", code=2).stderr
     (hosts.disk(0) / "a.dat").write_text("a b\n")
     assert "on host1" in hosts.run(hosts.local / "*.dat", "--node-local", code=2).stderr
+
+
+def customized(folder, program):
+    (folder / "sitecustomize.py").write_text(program)
+    return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+
+
+def test_a_bookmark_s_checksum_is_read_under_a_lock(tmp_path, hosts):
+    data = support.write_baskets(tmp_path / "in.dat", [range(19)] * 3)
+    watching = customized(tmp_path, WATCH_READS) | {"READS": str(tmp_path / "reads")}
+    files = "--itemsets", tmp_path / "sets.txt", "--checkpoint", tmp_path / "saved"
+    hosts.run(data, *files, env=watching)
+    assert set((tmp_path / "reads").read_text().split()) == {"locked"}
+
+
+def test_a_host_whose_writes_do_not_arrive_is_found_out(tmp_path, hosts):
+    data = support.write_baskets(tmp_path / "in.dat", [range(19)] * 3)
+    (out := tmp_path / "out").mkdir()
+    losing = customized(tmp_path, LOSE_WRITES)
+    done = hosts.run(data, "--itemsets", out / "sets.txt", env=losing, code=2)
+    assert done.stderr.count("has lost data") == 1 and not os.listdir(out)
+
+
+def test_hosts_that_each_upload_their_own_copy(tmp_path, hosts):
+    data = support.write_baskets(tmp_path / "in.dat", [range(19)] * 3)
+    with hosts.bucket(folder := tmp_path / "bucket") as download:
+        hosts.run(data, "--itemsets", folder / "sets.txt")
+        assert download("sets.txt") == support.run(data, "--itemsets", "-").stdout
+
+
+@pytest.mark.parametrize(
+    ("step", "said"),
+    [("roll_call", "rank 2 on host2 has been silent"), ("allreduce", "has been in one Allreduce")],
+)
+def test_a_link_that_falls_silent_is_named(tmp_path, hosts, quest, step, said):
+    pausing = customized(tmp_path, PAUSE.format(step=step, note=tmp_path / "paused"))
+    with open(log := tmp_path / "log", "w") as errors, subprocess.Popen(
+        hosts.command(quest, *QUERY), env=os.environ | pausing, start_new_session=True,
+        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=errors,
+    ) as job:  # fmt: skip
+        try:
+            support.wait_until((tmp_path / "paused").exists)
+            hosts.cut(2)
+            (tmp_path / "paused").unlink()
+            support.wait_until(lambda: said in log.read_text(), 30)
+        finally:
+            os.killpg(job.pid, signal.SIGKILL)
+
+
+def test_a_slow_rank_that_answers_is_not_called_silent(tmp_path, hosts):
+    slow = customized(tmp_path, SLOW_RANK)
+    done = hosts.run(support.FIVE_ROWS, env=slow)
+    assert "75 frequent" in done.stdout and done.stderr == "" and "UCX" not in done.stdout

@@ -13,6 +13,8 @@ from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.readers.files import FileReader
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
+from parallel_arm.runtime.jit import kernels
+from parallel_arm.strategies.shared import by_rows
 from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.ttree.search.depth_first import DepthFirst
 from parallel_arm.ttree.search.from_rows import RowMiner
@@ -92,3 +94,25 @@ def test_rows_leave_a_slow_reader_but_not_a_noisy_one(world, speed, moves):
         rebalance(context, rows, [1] * 40, 2, speed if world.rank == 1 else 100)
     blocks = world.allgather(len(rows.blocks))
     assert sum(blocks) == 40 * world.size and (blocks[1] < 40) == moves
+
+
+def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch):
+    """Rank 1 is held up in its scans of rows that do not fit at once, and answers thieves there."""
+    query = {"min_count": 3, "no_rules": True, "redistribute_at": 2}
+    expected = parallel_arm.mine(data, **query).itemsets
+    trim, depths = by_rows.trim, [0]
+
+    def slow_trim(*arguments):
+        depths.append(depths[-1] + 1)
+        for _ in range(30 * (world.rank == 1 and depths[-1] == 1)):
+            time.sleep(0.002)
+            kernels._listener.get()()
+        depths.append(depths[-1] - 1)
+        return trim(*arguments)
+
+    monkeypatch.setattr(by_rows, "trim", slow_trim)
+    monkeypatch.setattr(by_rows, "_room", lambda job: 4000)
+    monkeypatch.setattr(by_rows, "_LEAST_WORK", 1)
+    monkeypatch.setattr("parallel_arm.model.transactions.BLOCK_ITEMS", 3000)
+    assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
+    assert max(world.allgather(max(depths))) == 2

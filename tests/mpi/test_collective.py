@@ -105,7 +105,7 @@ def test_an_interrupt_on_one_rank_raises_on_all(world):
 def test_nodes_write_a_file_under_locks_or_through_rank_0(world, shared, monkeypatch, has_locks):
     locked, written, pwrite = set(), [], os.pwrite
 
-    def lockf(descriptor, operation, size, at):
+    def lockf(descriptor, operation, size=0, at=0):
         if not has_locks and world.rank == 1:
             raise OSError(errno.ENOLCK, "no locks")
         (locked.discard if operation == fcntl.LOCK_UN else locked.add)((at, size))

@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from parallel_arm.errors import InputError, Restart
+from parallel_arm.errors import InputError, LimitError, Restart, TimeUp
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.comm.stealing import claimed
 from parallel_arm.runtime.comm.transport import Transport
@@ -65,7 +65,7 @@ def test_a_rank_without_room_for_its_messages_leaves_no_rank_waiting(comm, monke
 
     if comm.rank == 1:
         monkeypatch.setattr("parallel_arm.runtime.comm.transport.aligned", no_room)
-    with pytest.raises((MemoryError, RuntimeError), match="no room"), comm.together():
+    with pytest.raises(LimitError, match="refused more memory"), comm.together():
         comm.alltoall_arrays([np.zeros(1 << 17)] * comm.size)
     assert comm.sum(1) == comm.size
 
@@ -91,8 +91,31 @@ def test_a_bug_inside_a_ring_leaves_no_rank_waiting(comm, monkeypatch):
 
 @pytest.mark.mpi(min_size=2)
 def test_a_real_error_outranks_a_restart(comm):
-    with pytest.raises(InputError), comm.together(), comm.together(Restart):
+    with pytest.raises(InputError), comm.together(), comm.attempt(Restart):
         raise Restart() if comm.is_root else InputError()
+
+
+@pytest.mark.mpi(min_size=2)
+def test_an_error_is_survived_only_if_all_ranks_are_in_the_attempt(comm):
+    with comm.attempt(LimitError) as attempt, comm.attempt(Restart):
+        raise LimitError("inside") if comm.rank == 1 else Restart()
+    assert str(attempt.error) == "inside"
+    with pytest.raises(LimitError, match="outside"), comm.together():
+        if comm.rank == 1:
+            raise LimitError("outside")
+        with comm.attempt(LimitError):
+            comm.barrier()
+    assert comm.sum(1) == comm.size
+
+
+def test_a_deadline_outlasts_a_restart(comm):
+    with comm.attempt(LimitError, 0.05 if comm.is_root else 1000) as attempt:
+        with comm.attempt(Restart):
+            raise Restart
+        for _ in range(10_000):
+            time.sleep(0.001)
+            comm.poll()
+    assert isinstance(attempt.error, TimeUp) and comm.sum(1) == comm.size
 
 
 @pytest.mark.parametrize("most", [1, 3, 1000])
@@ -110,6 +133,23 @@ def test_every_task_is_claimed_once_and_by_every_rank(comm, most):
     everyone = comm.allgather(done)
     assert sorted(number for part in everyone for number in part) == list(range(60))
     assert sum(map(bool, everyone)) > 1
+
+
+@pytest.mark.mpi(min_size=3)
+def test_a_poll_during_an_export_begins_no_other(comm):
+    exporting = []
+
+    def export(tasks):
+        assert not exporting
+        exporting.append(tasks)
+        for _ in range(20):  # in which time the other thieves ask too
+            time.sleep(0.005)
+            comm.poll()
+        return exporting.pop()
+
+    with comm.together(), claimed(comm, range(200 * comm.is_root), export) as own:
+        done = [spin(0.001) or number for number in own]
+    assert comm.sum(len(done)) == 200
 
 
 def test_a_rank_keeps_the_tasks_that_are_not_worth_their_export(comm):

@@ -83,6 +83,37 @@ def test_a_refused_run_keeps_no_draft(tmp_path):
     assert os.listdir(tmp_path) == ["saved"]
 
 
+@pytest.mark.parametrize("limit", ["max_results", "scratch"])
+def test_a_refused_run_keeps_what_earlier_runs_wrote(tmp_path, monkeypatch, limit):
+    def full(*arguments):
+        raise LimitError("cannot write scratch data")
+
+    _, expected = job(tmp_path / "whole", "csv", sort_by="lift")
+    with support.stopped_at_save(monkeypatch, lambda step, progress: progress.written > 500):
+        job(tmp_path / "job", "csv", sort_by="lift")
+    with monkeypatch.context() as patch, pytest.raises(LimitError):
+        if limit == "scratch":
+            patch.setattr("parallel_arm.pipeline.output.sorting.RuleSort.write", full)
+        job(
+            tmp_path / "job",
+            "csv",
+            sort_by="lift",
+            max_results=1000 if limit != "scratch" else None,
+        )
+    resumed, found = job(tmp_path / "job", "csv", sort_by="lift")
+    assert resumed == {"itemsets": 255, "rules": 255} and found == expected
+
+
+def test_bytes_beyond_the_bookmark_are_cut_off(tmp_path, monkeypatch):
+    _, expected = job(tmp_path / "whole", "txt")
+    with support.stopped_at_save(monkeypatch, amid_rules):
+        job(tmp_path / "job", "txt")
+    with open(next(tmp_path.glob("job/.rules*.part")), "ab") as draft:
+        draft.write(b"?" * 2 * len(expected[-1]))
+    resumed, found = job(tmp_path / "job", "txt")
+    assert resumed["rules"] and found == expected
+
+
 def test_a_bookmark_of_version_1_still_resumes(tmp_path):
     _, expected = job(tmp_path / "whole", "parquet", sort_by="lift", top_rules=400)
     shutil.copytree(support.ROOT / "tests/fixtures/v1/bookmarks", tmp_path / "job")

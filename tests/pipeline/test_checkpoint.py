@@ -1,3 +1,4 @@
+import json
 import os
 import random
 import shutil
@@ -131,6 +132,47 @@ def test_a_checkpoint_of_something_else_is_refused(tmp_path):
     assert "cannot write" in refusal(support.FIVE_ROWS, "--checkpoint", "/proc/none", ranks=2)
 
 
+def test_a_resumed_job_may_add_its_itemsets(tmp_path):
+    job = support.FIVE_ROWS, "--rules", tmp_path / "rules.txt", "--checkpoint", tmp_path / "saved"
+    run(*job)
+    assert stats_of(tmp_path, *job, "--itemsets", tmp_path / "sets.txt")["resumed_branches"] == 6
+    assert (tmp_path / "sets.txt").read_text() == run(support.FIVE_ROWS, "--itemsets", "-").stdout
+
+
+@pytest.mark.parametrize(
+    ("first", "added"),
+    [
+        ("--rules - --consequent 1", "--itemsets"),
+        ("--rules - --max-antecedent 1 --max-consequent 1", "--itemsets"),
+        ("--itemsets sets.txt", "--rules"),
+    ],
+)
+def test_a_file_that_needs_another_tree_is_refused_by_its_option(tmp_path, first, added):
+    job = support.FIVE_ROWS, *first.split(), "--checkpoint", "saved"
+    run(*job, cwd=tmp_path)
+    message = refusal(*job, added, "more.txt", cwd=tmp_path)
+    assert f"without {added}" in message and "--no-" not in message
+
+
+def test_options_for_rules_that_a_saved_job_ignored_are_ignored_again(tmp_path):
+    mine(support.FIVE_ROWS, no_rules=True, checkpoint=tmp_path)
+    saved = json.loads((tmp_path / "checkpoint.json").read_text())
+    saved["query"]["confidence"] = "50%"
+    (tmp_path / "checkpoint.json").write_text(json.dumps(saved))
+    assert mine(support.FIVE_ROWS, no_rules=True, checkpoint=tmp_path).stats["itemsets"] == 75
+
+
+def test_no_memory_to_check_a_unit_is_not_taken_for_damage(tmp_path, monkeypatch):
+    def no_room(archive):
+        raise MemoryError
+
+    mine(support.FIVE_ROWS, checkpoint=tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(zipfile.ZipFile, "testzip", no_room)
+        mine(support.FIVE_ROWS, checkpoint=tmp_path)
+    assert mine(support.FIVE_ROWS, checkpoint=tmp_path).stats["resumed_branches"] == 6
+
+
 def test_a_checkpoint_of_version_1_still_resumes(tmp_path):
     shutil.copytree(support.ROOT / "tests/fixtures/v1/checkpoint", tmp_path / "saved")
     result = mine(support.FIVE_ROWS, checkpoint=tmp_path / "saved")
@@ -173,6 +215,7 @@ def test_a_resumed_job_removes_its_own_drafts(tmp_path):
     program = (
         "import os, sys, parallel_arm, parallel_arm.pipeline.search as step\n"
         "os.O_TMPFILE = 0\n"  # so drafts have names, as on several nodes
+        "import subprocess; subprocess.Popen = lambda *a, **k: open('')\n"  # and a lost host's stay
         "step.Search.run = lambda self: os._exit(9)\n"
         "parallel_arm.mine(sys.argv[1], rules='rules.csv', checkpoint=sys.argv[2])"
     )
@@ -219,3 +262,9 @@ def test_a_branch_needs_all_its_parts_from_one_run(runs, is_whole):
     names, finished = [f"unit-1-2-{n}-2-{run}.zip" for n, run in enumerate(runs)], np.zeros(3)
     assert list(_complete(names, finished)) == names * is_whole
     assert finished.tolist() == [0, is_whole, 0]
+
+
+def test_units_of_two_runs_that_overlap_are_not_both_used():
+    names, finished = ["unit-0-2-0-1-a.zip", "unit-1-3-0-1-b.zip"], np.zeros(3)
+    assert list(_complete(names, finished)) == names[:1]
+    assert finished.tolist() == [1, 1, 0]

@@ -1,5 +1,6 @@
 """The limits on results and on the disk hold, and a huge run says so early."""
 
+import itertools
 import os
 import random
 import re
@@ -79,12 +80,16 @@ def test_the_size_of_a_file_is_known_beforehand(tmp_path, monkeypatch, seed):
 
 
 @pytest.mark.parametrize("name", ["itemsets.parquet", "rules.parquet", "rules.csv"])
-def test_a_file_of_unknown_size_is_refused_by_its_beginning(tmp_path, monkeypatch, name):
-    set_free_bytes(monkeypatch, 1 << 20)
-    output, baskets = name.partition(".")[0], [range(30)]
-    query = {"max_consequent": 1, "no_itemsets": output == "rules", "max_results": 1e12}
-    with pytest.raises(LimitError, match="would take more than"), support.alarm(20):
-        mine(baskets, **{output: tmp_path / name}, **query)
+def test_a_guess_at_a_file_s_size_is_told_and_stops_nothing(tmp_path, monkeypatch, caplog, name):
+    set_free_bytes(monkeypatch, 1)
+    support.small_rounds(monkeypatch, 2000)
+    clock = itertools.count(step=2)
+    monkeypatch.setattr(outlook, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    output = name.partition(".")[0]
+    query = {"max_consequent": 1, "no_itemsets": True} if output == "rules" else {}
+    result = mine([range(9)], **{output: tmp_path / name}, **query)
+    assert getattr(result, output).num_rows == {"itemsets": 2**9 - 1, "rules": 9 * 255}[output]
+    assert "but its disk has" in caplog.text
 
 
 def test_far_too_many_rules_are_refused_by_a_sample(tmp_path):

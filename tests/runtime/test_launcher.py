@@ -73,7 +73,7 @@ def test_open_mpi_with_an_inherited_size_and_another_library(hydra, open_mpi):
     [
         {"PALS_RANKID": "1"},
         {"PALS_RANKID": "1", "PMI_SIZE": "1"},
-        {"PALS_RANKID": "0", "PMI_SIZE": "1"},
+        {"PALS_RANKID": "0"},
         {"ALPS_APP_PE": "1", "SLURM_STEP_NUM_TASKS": "1"},
         {"PMI_RANK": "1", "PMI_SIZE": "1"},
         {"PMI_RANK": "0", "PMI_SIZE": "2", "PMI_FD": "99"},
@@ -94,6 +94,8 @@ def test_a_launcher_that_mpi_does_not_hear_is_refused_with_a_way_out(tmp_path, h
         {"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", "PMIX_RANK": "0"},
         {"OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "1", "PMIX_RANK": "0"},
         ALONE_UNDER_PMI,
+        {"PALS_RANKID": "0", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1", **ALONE_UNDER_PMI},
+        {"ALPS_APP_PE": "0", "SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "1"},
     ],
     ids=str,
 )

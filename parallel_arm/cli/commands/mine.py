@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 
 from parallel_arm.cli import COMMANDS
 from parallel_arm.cli.arguments import (
-    RULE_OPTIONS,
     Parser,
     add_options,
     add_reading_and_running,
@@ -14,7 +13,7 @@ from parallel_arm.cli.arguments import (
 )
 from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.errors import InputError, suggest
-from parallel_arm.model.options import OPTIONS, Options, Outputs, Query, Reading
+from parallel_arm.model.options import OPTIONS, RULE_OPTIONS, Options, Outputs, Query, Reading
 from parallel_arm.model.thresholds import parse_support
 
 if TYPE_CHECKING:

@@ -4,7 +4,6 @@ import argparse
 from typing import TYPE_CHECKING
 
 from parallel_arm.cli.arguments import (
-    RULE_OPTIONS,
     Parser,
     add_options,
     add_ranks,
@@ -12,7 +11,7 @@ from parallel_arm.cli.arguments import (
     options_of,
 )
 from parallel_arm.cli.runner import Action, imports_done
-from parallel_arm.model.options import Execution, Options
+from parallel_arm.model.options import RULE_OPTIONS, Execution, Options
 from parallel_arm.model.thresholds import parse_count
 
 if TYPE_CHECKING:

@@ -7,10 +7,28 @@ from typing import Any, NamedTuple
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.model.options.conflicts import check_conflicts
-from parallel_arm.model.options.groups import Execution, Outputs, Query, Reading, chosen, flag
+from parallel_arm.model.options.groups import (
+    RULE_OPTIONS,
+    Execution,
+    Outputs,
+    Query,
+    Reading,
+    chosen,
+    flag,
+)
 from parallel_arm.model.options.parsing import Kind
 
-__all__ = ["OPTIONS", "Execution", "Options", "Outputs", "Query", "Reading", "chosen", "flag"]
+__all__ = [
+    "OPTIONS",
+    "RULE_OPTIONS",
+    "Execution",
+    "Options",
+    "Outputs",
+    "Query",
+    "Reading",
+    "chosen",
+    "flag",
+]
 
 
 class Option(NamedTuple):

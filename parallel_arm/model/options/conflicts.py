@@ -2,7 +2,15 @@
 
 from parallel_arm.errors import InputError
 from parallel_arm.model.options.file_names import RESULT_FORMATS, check_name, check_shared
-from parallel_arm.model.options.groups import Execution, Outputs, Query, Reading, flag
+from parallel_arm.model.options.groups import (
+    RULE_OPTIONS,
+    Execution,
+    Outputs,
+    Query,
+    Reading,
+    chosen,
+    flag,
+)
 
 
 def check_conflicts(reading: Reading, query: Query, execution: Execution, outputs: Outputs) -> None:
@@ -10,6 +18,17 @@ def check_conflicts(reading: Reading, query: Query, execution: Execution, output
     _check_query(query, outputs)
     _check_execution(execution)
     _check_outputs(outputs)
+
+
+def check_rules_wanted(query: Query, execution: Execution) -> None:
+    """Refuse a new run that shapes rules and makes none. The record of an old one may say both."""
+    given = {**chosen(query), **chosen(execution)}
+    idle = [flag(name) for name in (*RULE_OPTIONS, "rule_ranks") if name in given]
+    _refuse(
+        query.no_rules and idle,
+        f"{', '.join(idle)} would have no effect, as no rules are made with --no-rules, or with "
+        "--itemsets alone. Add --rules FILE, or leave that out.",
+    )
 
 
 def _refuse(contradictory: object, message: str) -> None:

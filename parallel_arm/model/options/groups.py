@@ -130,6 +130,11 @@ class Query(NamedTuple):
         return bool(self.diverse or self.per_antecedent)
 
     @property
+    def asked_items(self) -> tuple[str, ...]:
+        """Those that rules share because the user said so. Of two named sides, that is one."""
+        return self.containing + (self.consequent or self.antecedent)
+
+    @property
     def is_ranked(self) -> bool:
         """Whether the rules come out with the best first."""
         return bool(self.sort_by or self.top_rules or self.is_thinned)
@@ -149,6 +154,9 @@ class Query(NamedTuple):
         implied = [self.sort_by, self.significant and "fisher_p"]
         names = [*STANDARD_MEASURES, *self.measures, *(n for n in implied if n in MEASURES)]
         return tuple(dict.fromkeys(map(str, names)))
+
+
+RULE_OPTIONS = Query._fields[Query._fields.index("confidence") :]
 
 
 class Execution(NamedTuple):

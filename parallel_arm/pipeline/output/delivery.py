@@ -5,14 +5,14 @@ import json
 import os
 from typing import TYPE_CHECKING, Any
 
-from parallel_arm.errors import InputError, LimitError
+from parallel_arm.errors import DiskFull, InputError, TooManyResults
 from parallel_arm.model.options import Options, Query, chosen
 from parallel_arm.pipeline.first_pass import Size
 from parallel_arm.pipeline.output import file_sinks, sinks
 from parallel_arm.pipeline.output.bookmark import Bookmark, remove_bookmarks
-from parallel_arm.pipeline.output.hints import why_empty
+from parallel_arm.pipeline.output.hints import is_empty, why_empty
 from parallel_arm.pipeline.output.itemsets import first_itemsets, send_itemsets
-from parallel_arm.pipeline.output.outcome import Keep, Outcome, RuleSummary
+from parallel_arm.pipeline.output.outcome import Advice, Keep, Outcome, RuleSummary
 from parallel_arm.pipeline.search import Found
 from parallel_arm.readers.input_file import Source
 from parallel_arm.readers.sources import find
@@ -102,22 +102,32 @@ class Delivery(contextlib.ExitStack):
             found.record["resumed_output"] = resumed
 
         outcome.stats = self._record(found, size, described, outcome.rule_summary)
-        if hint := why_empty(outcome, query):
-            outcome.stats["hint"] = hint
+        _add_hint(outcome, query, Advice(0, 0))
         for sink in used:
             sink.finish(outcome.stats)
+        waiting = list(self._files)
+        if outcome.advise and is_empty(outcome):
+            # The results do not wait for the search for advice, which only the record needs.
+            if finished := [name for name in waiting if name != "stats"]:
+                self._commit(finished, outcome)
+            waiting = [name for name in waiting if name == "stats"]
+            _add_hint(outcome, query, outcome.advise())
         write_record(context.comm, self._files.get("stats"), outcome.stats)
-        stamps = commit(context.comm, list(self._files.values()))
-        outcome.stamps = dict(zip(self._files, stamps, strict=True))
+        self._commit(waiting, outcome)
         if checkpoint and context.comm.is_root:
             for step in ("itemsets", "rules"):
                 remove_bookmarks(checkpoint, step)
 
+    def _commit(self, names: list[str], outcome: Outcome) -> None:
+        stamps = commit(self._context.comm, [self._files[name] for name in names])
+        outcome.stamps |= zip(names, stamps, strict=True)
+
     def _drop_drafts(self, kind: object, error: BaseException | None, trace: object) -> None:
-        """A run that was refused would be again, so its drafts would only fill the disk."""
-        if isinstance(error, LimitError):
+        """Output that is too large would only fill the disk. An earlier run's always stays."""
+        if isinstance(error, TooManyResults | DiskFull):
             for file in self._files.values():
-                file.keep_draft(False)
+                if not file.is_resumed:
+                    file.drop_draft()
 
     def _check(self, used: list[sinks.Sink[Any]], kind: str, counted: int) -> None:
         for sink in used:
@@ -161,6 +171,11 @@ class Delivery(contextlib.ExitStack):
         }
         data, everywhere = {**described, **size._asdict()}, self._keep.everywhere
         return run_record(self._context, data, figures, found.results.by_length, everywhere)
+
+
+def _add_hint(outcome: Outcome, query: Query, advice: Advice) -> None:
+    if is_empty(outcome) and (hint := why_empty(outcome, query, advice)):
+        outcome.stats["hint"] = hint
 
 
 def _close(used: list[sinks.Sink[Any]]) -> None:

@@ -10,15 +10,15 @@ from parallel_arm.pipeline.output.outcome import Advice, Outcome
 _NO_SUPPORT = " Or let --top-rules {} --sort-by leverage find the support."
 
 
-def why_empty(outcome: Outcome, query: Query) -> str | None:
-    """Explain a result that has no itemsets, or none of the rules that it is for.
+def is_empty(outcome: Outcome) -> bool:
+    """Say whether a result has no itemsets, or none of the rules that it is for."""
+    return not outcome.stats["itemsets"] or bool(
+        outcome.rule_summary and not outcome.stats["rules"]
+    )
 
-    This is collective.
-    """
+
+def why_empty(outcome: Outcome, query: Query, advice: Advice) -> str | None:
     stats = outcome.stats
-    if stats["itemsets"] and (stats["rules"] or not outcome.rule_summary):
-        return None
-    advice = outcome.advise() if outcome.advise else Advice(0, 0)
     reason = _reason(outcome, query, advice)
     if advice.rules:
         at = _threshold(advice.min_count, stats)

@@ -45,7 +45,7 @@ def send_itemsets(
     outlook = Outlook(context, FEWER_ITEMSETS, target.file if target else None)
     outlook.may_speak &= not start.lines
     if target and target.least_size:
-        outlook.require(target.least_size, "at least")
+        outlook.require(target.least_size)
     workers = min(1 + results.total // _SMALL_OUTPUT, context.comm.size)
     lines = context.budget.block(_SLICE_LINES * _BYTES_A_LINE) // _BYTES_A_LINE
     for position in Rounds(context, results, workers, is_dynamic).run(start, lines, sinks, make):

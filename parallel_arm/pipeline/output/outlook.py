@@ -1,8 +1,9 @@
-"""Say early how large and how long a step will be, and refuse output that its disk cannot take."""
+"""Say early how large and how long a step will be, and refuse output that is sure not to fit."""
 
+import math
 import time
 
-from parallel_arm.errors import LimitError
+from parallel_arm.errors import DiskFull
 from parallel_arm.log import log
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.memory import format_bytes
@@ -17,8 +18,6 @@ FEWER_RULES = (
     "rules out with --no-rules."
 )
 _LONG_SECONDS = 20.0
-_DOUBT = 2
-"""How many times denser the rest of a file may be than its beginning."""
 
 
 class Outlook:
@@ -33,34 +32,38 @@ class Outlook:
     ) -> None:
         """`patience` is how many seconds of the step to watch first."""
         self._advice, self._file, self._patience = advice, file, patience
-        self._is_root = context.comm.is_root
-        self.may_speak = self._is_root
+        self.may_speak = context.comm.is_root
         """A step that was resumed is not to speak, as its time says little of its whole."""
         self._began = time.monotonic()
 
-    def require(self, size: float, bound: str) -> None:
-        """Refuse a file that will not fit its disk."""
-        file = self._file
-        if file and (free := file.free_bytes()) is not None and size > free + file.size:
-            raise LimitError(
-                f"{file.path} would take {bound} {format_bytes(size)}, but its disk has "
-                f"{format_bytes(free + file.size)} free. {self._advice}"
+    def require(self, size: float) -> None:
+        """Refuse a file that takes at least some size, if that is more than its disk has."""
+        if self._file and size > (room := self._room()):
+            raise DiskFull(
+                f"{self._file.path} would take at least {format_bytes(size)}, but its disk has "
+                f"{format_bytes(room)} free. {self._advice}"
             )
 
-    def update(self, step: str, done: float, at_most_done: float | None = None) -> None:
-        """Hear what share of a step is done: the best guess and, if that may be low, a bound."""
+    def update(self, step: str, done: float) -> None:
+        """Hear what share of a step is done. That is a guess, so it never stops the run."""
         seconds = time.monotonic() - self._began
-        if not self._is_root or seconds < self._patience or not 0 < done < 1:
+        if not self.may_speak or seconds < self._patience or not 0 < done < 1:
             return
-        written = self._file.size if self._file and not self._file.discards else 0
-        self.require(written / (at_most_done or done) / _DOUBT, "more than")
-        if self.may_speak and seconds / done - seconds > _LONG_SECONDS:
+        size = self._file.size / done if self._file and not self._file.discards else 0
+        is_large = size > (room := self._room())
+        if is_large or seconds / done - seconds > _LONG_SECONDS:
             self.may_speak = False
-            size = f" and {format_bytes(written / done)}" if written else ""
+            disk = f" and {format_bytes(size)}" if size else ""
+            disk += f", but its disk has {format_bytes(room)} free" if is_large else ""
             log.warning(
                 "%s will take roughly %s%s. For less: %s",
-                step, _duration(seconds / done), size, self._advice[0].lower() + self._advice[1:],
+                step, _duration(seconds / done), disk, self._advice[0].lower() + self._advice[1:],
             )  # fmt: skip
+
+    def _room(self) -> float:
+        """Return how large the file can get."""
+        free = self._file.free_bytes() if self._file else None
+        return free + self._file.size if self._file and free is not None else math.inf
 
 
 def _duration(seconds: float) -> str:

@@ -54,6 +54,7 @@ class RulePhase:
     ) -> None:
         query, execution, by_length = options.query, options.execution, found.results.by_length
         self._context, self._found, self._query = context, found, query
+        self._options, self._distinct_items = options, distinct_items
         self._limit, self._file = execution.max_results, file
         work = sum(n * splits(size, query.max_consequent) for size, n in enumerate(by_length, 1))
         most_workers = 1 if work < _SMALL_JOB else execution.rule_ranks or UNLIMITED
@@ -64,7 +65,7 @@ class RulePhase:
             self._significance = Significance(query, distinct_items, len(by_length))
         self._rounds = Rounds(context, found.results, self._workers, execution.is_dynamic)
         self._strong = self._kept = self._itemsets = 0
-        self._nearest_miss = Fraction(0)
+        self._nearest_miss, self._is_survey = Fraction(0), False
         self._ranking: Ranking | None = None
         self._sort: RuleSort | None = None
         self._thinning = Thinning(context, query, found.items) if query.is_thinned else None
@@ -77,7 +78,7 @@ class RulePhase:
         Return how many rules of all ranks were strong, and how many were kept.
         """
         self._refuse(_certain_rules(self._found.results.nodes, self._query), "at least ")
-        self._takers = [lambda rules, places: use(rules)]
+        self._takers, self._is_survey = [lambda rules, places: use(rules)], True
         self._make([], Position(), Bookmark(self._context, None, "rules", [], []))
         strong, kept, *_ = self._tally()
         return strong, kept
@@ -116,9 +117,13 @@ class RulePhase:
         if position.lines < total:
             position = self._generate(sinks, position, bookmark)
         check_count(comm, "itemsets were split into rules", self._itemsets, total)
-        for rules, places in self._thinning.drain() if self._thinning else ():
+        for rules, places in self._thinning.drain(self._survey_unthinned) if self._thinning else ():
             self._keep(rules, places)
         return position
+
+    def _survey_unthinned(self, use: Callable[[Rules], object]) -> None:
+        options = self._options._replace(query=self._query._replace(diverse=False))
+        RulePhase(self._context, self._found, options, self._distinct_items, None).survey(use)
 
     def _keep(self, rules: Rules, places: I64) -> None:
         self._kept += rules.size
@@ -143,9 +148,9 @@ class RulePhase:
             min(query.max_antecedent or UNLIMITED, UNLIMITED),
         )
         lister = Lister(len(items.labels), found.results.local.counter.lengths)
-        work, expected, least, total = self._work, 0.0, 0.0, found.results.total
+        work, expected, total = self._work, 0.0, found.results.total
         if work > _SAMPLED_JOB * self._workers:
-            expected, least = self._estimate(generator, lister)
+            expected = self._estimate(generator, lister)
             work = min(work, int(expected) + total * len(found.results.by_length))
         outlook, place = self._outlook(bookmark), 0
         keep = self._thinning.add if self._thinning else self._keep
@@ -178,10 +183,9 @@ class RulePhase:
             self._refuse(strong, "at least ")
             context.meter.tick("rules", done)
             if strong < expected:
-                step = f"making about {_rounded(expected)} rules"
-                outlook.update(step, strong / expected, strong / max(least, strong, 1))
+                outlook.update(f"making about {_rounded(expected)} rules", strong / expected)
             else:
-                outlook.update(f"making over {_rounded(strong)} rules", done, 1.0)
+                outlook.update(f"making over {_rounded(strong)} rules", done)
             if bookmark.is_due(position.lines == total):
                 self._save(bookmark, position, 0)
         return position
@@ -225,8 +229,8 @@ class RulePhase:
             self._sort.adopt(progress.runs)
         return progress
 
-    def _estimate(self, generator: RuleGenerator, lister: Lister) -> tuple[float, float]:
-        """Return the expected number of strong rules, and a number that they all but surely reach.
+    def _estimate(self, generator: RuleGenerator, lister: Lister) -> float:
+        """Return the expected number of strong rules, unless they all but surely pass the limit.
 
         A sample's estimate is twice too high with a chance of at most a half, by Markov's
         inequality. So all of them are with a chance of at most one in 65,536.
@@ -241,9 +245,9 @@ class RulePhase:
         expected, least = float(estimates.mean()), float(estimates.min()) / 2
         if least > self._limit:
             raise self._too_many(f"by a sample, about {_rounded(expected)}")
-        if expected > self._limit and self._context.comm.is_root:
+        if expected > self._limit and self._context.comm.is_root and not self._is_survey:
             log.warning("the rules will likely be refused, as more than --max-results")
-        return expected, least
+        return expected
 
     def _check_size(self, size: int) -> None:
         self._context.budget.require(size, SORTING)

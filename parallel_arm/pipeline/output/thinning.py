@@ -1,9 +1,10 @@
 """Drop the rules that a better one stands for: `--per-antecedent`, and then `--diverse`.
 
-That better rule may be made later or elsewhere, so the rules wait in the spill store.
+That better rule may be made later or elsewhere, so those that nothing has beaten yet wait in the
+spill store.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from parallel_arm.model.options import Query
 from parallel_arm.rules.antecedents import best_of_each, buckets_of
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.families import NO_RULE, Families, note_best
-from parallel_arm.rules.ordering import tie_breakers
+from parallel_arm.rules.measures import Counts
+from parallel_arm.rules.ordering import keys_of, tie_breakers
 from parallel_arm.rules.records import Records, pack_rules
 from parallel_arm.runtime.arrays import joined, offsets_of
 from parallel_arm.runtime.comm import Comm
@@ -23,6 +25,9 @@ from parallel_arm.runtime.spill import Stored
 
 _RUN_BYTES = 8 * MB
 
+Survey = Callable[[Callable[[Rules], None]], object]
+"""Makes all the rules again, and passes on this rank's. It is collective."""
+
 
 class Thinning:
     def __init__(self, context: RunContext, query: Query, items: Items) -> None:
@@ -31,20 +36,29 @@ class Thinning:
         self._pending: list[I32] = []
         self._pending_words = 0
         self._runs: list[Stored] = []
+        self._is_asked = items.marks(query.asked_items)
+        width = len(tie_breakers(query.ranking)) + 1
+        self._best = np.full((len(items.labels) * query.diverse, width), NO_RULE)
 
     def add(self, rules: Rules, places: I64) -> None:
+        if not self._query.per_antecedent:
+            counts = Counts.of(rules, self._items.transactions)
+            keys = keys_of(self._query.ranking, counts, places)
+            if not (chosen := note_best(rules, keys, self._is_asked, self._best)).size:
+                return
+            rules, places = rules.take(chosen), places[chosen]
         self._pending.append(pack_rules(rules, places))
         self._pending_words += self._pending[-1].size
         if self._pending_words >= self._words:
             self._end_run()
 
-    def drain(self) -> Iterator[tuple[Rules, I64]]:
+    def drain(self, survey: Survey) -> Iterator[tuple[Rules, I64]]:
         """Yield this rank's share of the rules that stay, and their places. This is collective."""
         self._end_run()
         if self._query.per_antecedent:
             self._bring_antecedents_together()
         if self._query.diverse:
-            self._keep_founders()
+            self._keep_founders(survey)
         return ((records.rules(), records.places()) for records in self._records())
 
     def _end_run(self) -> None:
@@ -87,21 +101,25 @@ class Thinning:
         words = records.take(np.argsort(own)).packed()
         return self._context.spill.put(words), offsets_of(sizes.astype(np.int64))
 
-    def _keep_founders(self) -> None:
-        comm, measure, items = self._context.comm, self._query.ranking, self._items
-        best = np.full((len(items.labels), len(tie_breakers(measure)) + 1), NO_RULE)
+    def _keep_founders(self, survey: Survey) -> None:
+        comm, query, items = self._context.comm, self._query, self._items
+        for records in self._records() if query.per_antecedent else ():
+            keys = records.keys(query.ranking, items.transactions)
+            note_best(records.rules(), keys, self._is_asked, self._best)
+        families = Families(_least_rows(comm, self._best))
+        founders = []
         for records in self._records():
-            note_best(records.rules(), records.keys(measure, items.transactions), best)
-        families = Families(_least_rows(comm, best))
-        founders = [
-            records.take(families.founders(records.rules(), records.places())).packed().copy()
-            for records in self._records()
-        ]
+            chosen = families.founders(rules := records.rules(), records.places())
+            founders.append(records.take(chosen).packed().copy())
+            if query.per_antecedent:
+                families.count(rules)
         self._runs = []
         self._store(joined(founders, np.int32))
-        comm.allreduce(families.led)
-        comm.allreduce(families.parents, largest=True)
         if items.similar is not None:
+            if not query.per_antecedent:  # to make the rules again costs less than to keep them
+                survey(families.count)
+            comm.allreduce(families.led)
+            comm.allreduce(families.parents, largest=True)
             items.similar[:] = families.similar()
 
 

@@ -1,7 +1,5 @@
 """After a run that found nothing, look briefly for a threshold that would find enough."""
 
-import contextlib
-
 from parallel_arm.errors import LimitError
 from parallel_arm.model.options import Options
 from parallel_arm.model.transactions import Transactions
@@ -15,6 +13,7 @@ _DOZENS = 36
 _FEWEST_ITEMS = 12
 """Fewer items seldom make dozens of rules."""
 _LEAST_COUNT, _MOST_SETS, _MOST_RULES = 2, 1 << 17, 1 << 22
+_SECONDS = 2.0
 
 
 def advise(
@@ -28,13 +27,16 @@ def advise(
     is_large = counts.size.items >= _FEWEST_ITEMS and min_count > _LEAST_COUNT
     if not (is_plain and is_large and search.can_go_on):
         return Advice(for_items, 0)
-    query, _ = item_patterns.resolve(context.comm, query, transactions, _LEAST_COUNT)
-    query = query._replace(top_rules=_DOZENS, sort_by="count", diverse=False, per_antecedent=None)
-    execution = options.execution._replace(max_results=_MOST_RULES)
-    options = options._replace(query=query, execution=execution)
-    rules = RuleSearch(context, Search(context, transactions, options, None), options)
-    with contextlib.suppress(LimitError), context.comm.together(LimitError):
+    rules = None
+    with context.comm.attempt(LimitError, _SECONDS):
+        query, _ = item_patterns.resolve(context.comm, query, transactions, _LEAST_COUNT)
+        query = query._replace(
+            top_rules=_DOZENS, sort_by="count", diverse=False, per_antecedent=None
+        )
+        execution = options.execution._replace(max_results=_MOST_RULES)
+        options = options._replace(query=query, execution=execution)
+        rules = RuleSearch(context, Search(context, transactions, options, None), options)
         rules.descend(_LEAST_COUNT, _MOST_SETS)
-    if not (last := rules.last) or not last.kept:
+    if not (rules and (last := rules.last) and last.kept):
         return Advice(for_items, 0)
     return Advice(last.proof or last.min_count, last.proven)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.errors import LimitError
+from parallel_arm.errors import LimitError, TooManyResults
 from parallel_arm.log import log
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import percent
@@ -30,6 +30,9 @@ _LEAST_GROWTH, _MOST_GROWTH = 3, 16
 """Of the number of sets: from one trial to the next, and from one tree to the next."""
 _DENSE_ITEMS, _DENSE_SHARE = 14, 0.2
 _CHEAP_RULES, _MANY_RULES = 1 << 20, 1 << 23
+_TRIAL_RESULTS, _TRIALS_SHARE = 200_000_000, 50
+"""A trial may have this many sets, and as many rules, which takes a core some seconds. Or it may
+have that share of `--max-results`, if that is more."""
 
 
 class Trial(NamedTuple):
@@ -49,17 +52,20 @@ class RuleSearch:
     """Every method is collective."""
 
     def __init__(self, context: RunContext, search: Search, options: Options) -> None:
-        self._context, self._search, self._options = context, search, options
+        most = options.execution.max_results
+        self._most = min(most, max(_TRIAL_RESULTS, most // _TRIALS_SHARE))
+        execution = options.execution._replace(max_results=self._most)
+        self._context, self._search = context, search
+        self._options = options._replace(execution=execution)
         self._wanted = options.query.top_rules or 1
         self.last: Trial | None = None
 
     def run(self) -> Found:
         """Return the sets that a run would find if it were told the right support."""
-        try:
-            with self._context.comm.together(LimitError):
-                found = self.descend()
-        except LimitError as error:
-            raise self._refusal(error) from None
+        with self._context.comm.attempt(LimitError) as attempt:
+            found = self.descend()
+        if attempt.error:
+            raise self._refusal(attempt.error)
         assert found
         return found
 
@@ -68,7 +74,9 @@ class RuleSearch:
         size = _FIRST_SETS
         found = self._search.under(self._search.threshold(size, floor, self._start()))
         while True:
-            count = max(floor, self._count_of_set(found, size))
+            count = max(floor, self._count_of_set(found, size), self._lowest_count(found))
+            if self.last and count >= self.last.min_count:
+                raise TooManyResults
             trial = self.last = self._try(found, count)
             floor = max(floor, trial.proof)
             if floor >= count:
@@ -97,6 +105,11 @@ class RuleSearch:
         histogram = Histogram(found.results.local, found.min_count)
         return histogram.count_in_place(self._context.comm, place)[0]
 
+    def _lowest_count(self, found: Found) -> int:
+        """Return the lowest count in a tree at which a trial has few enough sets."""
+        is_small = found.results.total <= self._most
+        return found.min_count if is_small else self._count_of_set(found, self._most + 1) + 1
+
     def _growth(self, trial: Trial) -> float:
         """A tree costs a scan of the transactions, so stride out while rules are cheap.
 
@@ -122,19 +135,34 @@ class RuleSearch:
         whole.add(*(joined(context.comm.allgather_arrays(own), np.int64) for own in tally.arrays))
         return Trial(count, part.results.total, strong, kept, *whole.last())
 
-    def _refusal(self, error: LimitError) -> LimitError:
-        reason = str(error).partition(". ")[0]
-        text = f"the search for the best {self._wanted:,} rules does not fit: {reason}."
-        if not self.last:
-            return type(error)(f"{text} Give a support, or set --max-length.")
-        return type(error)(f"{text} {self._so_far(self.last)}")
+    def _refusal(self, error: BaseException) -> LimitError:
+        kind, reason, remedy = LimitError, str(error).partition(". ")[0].rstrip("."), ""
+        if isinstance(error, TooManyResults):
+            kind, remedy = TooManyResults, ", or raise --max-results"
+            reason = f"its next trial has more than {self._most:,} sets or rules"
+        known = f"{self._so_far(self.last)} Or" if self.last else "Give a support, or"
+        return kind(
+            f"the search for the best {self._wanted:,} rules does not fit: {reason}. {known} set "
+            f"--max-length or --max-consequent{remedy}."
+        )
 
     def _so_far(self, trial: Trial) -> str:
-        count, kept = trial.min_count, trial.kept
-        share = percent(float(f"{count / self._search.counts.size.transactions:.2g}"))
+        """Say how far the search has got, and how far it would have to go."""
+
+        def named(count: int) -> str:
+            share = float(f"{count / self._search.counts.size.transactions:.2g}")
+            return f"count {count:,} (about {percent(share)})"
+
+        count, proof = trial.min_count, trial.proof
+        goal = (
+            f"To be sure of the best it may have to reach {named(proof)}, and --min-count {proof} "
+            "gives them."
+            if proof
+            else f"For {self._wanted:,} it has to reach {named(count - 1)} or less."
+        )
         return (
-            f"Down to count {count:,} (about {share}) there are {kept:,} rules. For the "
-            f"best of those, add --min-count {count}. Or set --max-length, or loosen the filters."
+            f"Down to {named(count)} there are {trial.kept:,} rules; for the best of those, add "
+            f"--min-count {count}. {goal}"
         )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
@@ -10,9 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from parallel_arm.errors import InputError
+from parallel_arm.errors import ArmError, InputError
 from parallel_arm.runtime.arrays import aligned, offsets_of
-from parallel_arm.runtime.comm.roll_call import RollCall, from_bytes, to_bytes
+from parallel_arm.runtime.comm.roll_call import Attempt, RollCall, from_bytes, to_bytes
+from parallel_arm.runtime.comm.silence import Silence
 from parallel_arm.runtime.comm.traffic import Pace
 from parallel_arm.runtime.comm.transport import Transport
 from parallel_arm.runtime.comm.turns import Doorbell, Turns
@@ -33,7 +35,7 @@ class Comm:
         signals, self.pace, self.transport = signals or SignalGate(), Pace(), None
         if mpi_comm and mpi_comm.Get_size() > 1:
             signals.hold()
-            self.transport = Transport(mpi_comm, self.pace).duplicate()
+            self.transport = Transport(mpi_comm, self.pace)
         self.roll_call = RollCall(self.transport, signals)
         self.poll = self.roll_call.poll
         self.node_ranks = 1
@@ -43,7 +45,11 @@ class Comm:
         self.hosts = [os.uname().nodename]
         self._whole: Comm | None = None
         self._resources = contextlib.ExitStack()
-        self.pace.crowded = bool(self.transport) and self._survey_nodes()
+        with self.roll_call.unbroken():
+            self.transport = self.roll_call.transport = (
+                self.transport and self.transport.duplicate()
+            )
+            self.pace.crowded = bool(self.transport) and self._survey_nodes()
         self.roll_call.is_stoppable = True
 
     @property
@@ -82,6 +88,10 @@ class Comm:
             cores[node] |= own
             self.nodes.append(next(iter(ranks[node])))
         self.hosts, self.node_ranks = list(ranks), len(ranks[here])
+        if self.transport and len(ranks) > 1:
+            next_host = next(node for node in ranks if (self.rank + 1) % self.size in ranks[node])
+            silence = Silence(self.transport, next_host)
+            self.pace.watch = self._resources.enter_context(contextlib.closing(silence)).look
         crowded = {node for node in ranks if len(ranks[node]) > len(cores[node])}
         if crowded:
             turns = None
@@ -93,7 +103,7 @@ class Comm:
         return bool(crowded)
 
     def close(self) -> None:
-        """Release the communicator."""
+        """Release the communicator. This is collective."""
         if self._whole is None:
             self.roll_call.failure = self.pace.turns = None  # a traceback holds the run's memory
             self._resources.close()
@@ -122,11 +132,19 @@ class Comm:
         """Return a context in which every rank raises if any raises a `shared` exception."""
         return self.roll_call.together(shared)
 
+    def attempt(
+        self, kind: type[ArmError], seconds: float = math.inf
+    ) -> contextlib.AbstractContextManager[Attempt]:
+        """Return a context that a `kind` of error on any rank ends on all, without raising.
+
+        This is the only way to survive an error. Polls raise `TimeUp` after some `seconds`.
+        """
+        return self.roll_call.attempt(kind, seconds)
+
     def last_poll(self) -> None:
         """Agree that no rank has been stopped. Later signals come too late. This is collective."""
         self.roll_call.signals.close()
         self.barrier()
-        self.roll_call.is_stoppable = False
 
     def agree(self, settings: dict[str, Any]) -> None:
         """Refuse a job whose ranks were given different settings. This is collective."""
@@ -139,11 +157,6 @@ class Comm:
                     "own input file, put {rank} into the name."
                 )
         self.barrier()
-
-    def abort(self, code: int) -> None:
-        """End every rank of the job at once."""
-        if self.transport:
-            self.transport.abort(code)
 
     # Numbers and arrays
 
@@ -159,7 +172,7 @@ class Comm:
 
     def exscan(self, value: int) -> tuple[int, int]:
         """Return the sum of the earlier ranks' values, and that of all."""
-        with self.pace.exchange():
+        with self._exchange():
             total = self.sum(value)
             return self.transport.exscan(value) if self.transport else 0, total
 
@@ -189,10 +202,9 @@ class Comm:
         """Send one flat array to each rank, and return the one from each. All share a dtype."""
         incoming, transport = list(outgoing), self.transport
         with self._collective(self._is_large(max(a.nbytes for a in outgoing))) as large:
-            if transport:
-                incoming = transport.room_for(outgoing, transport.sizes_from(outgoing))
-            if large:
-                self.roll_call.hold()
+            sizes = transport.sizes_from(outgoing) if transport else None
+            with self._allocating(large):
+                incoming = transport.room_for(outgoing, sizes) if transport else incoming
             if transport:
                 transport.alltoall(outgoing, incoming)
         return incoming
@@ -203,9 +215,8 @@ class Comm:
             starts = offsets_of(
                 sizes := self.transport.sizes_of(own) if self.transport else [own.size]
             )
-            whole = aligned(starts[-1] * receives, own.dtype) if self.transport else own
-            if large:
-                self.roll_call.hold()
+            with self._allocating(large):
+                whole = aligned(starts[-1] * receives, own.dtype) if self.transport else own
             if self.transport:
                 self.transport.gather(own, sizes, whole, everywhere)
         return [whole[start:end] for start, end in pairwise(starts.tolist())] * receives
@@ -217,11 +228,10 @@ class Comm:
         if self.everyone.size == 1:
             return value
         message = to_bytes(value if self.is_root else None)
-        with self.pace.exchange():
+        with self._exchange():
             size = self.sum(message.size)
-            message = message if self.is_root else np.empty(size, np.uint8)
-            if self._whole or size > _SURE_BYTES:
-                self.roll_call.hold()
+            with self._allocating(self._whole or size > _SURE_BYTES):
+                message = message if self.is_root else np.empty(size, np.uint8)
             if self.transport:
                 self.transport.bcast(message)
         return value if self.is_root else from_bytes(message)
@@ -287,7 +297,7 @@ class Comm:
             try:
                 yield block
             finally:
-                with self.pace.exchange():
+                with self._exchange():
                     self.transport.wait(requests)
             block = arriving
         yield block
@@ -295,10 +305,18 @@ class Comm:
     def _is_large(self, size: int) -> bool:
         return size * self.size > _SURE_BYTES
 
+    def _allocating(self, is_large: object) -> Any:
+        return self.together() if is_large else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _exchange(self) -> Iterator[None]:
+        with self.roll_call.unbroken(), self.pace.exchange():
+            yield
+
     @contextlib.contextmanager
     def _collective(self, number: int = 0) -> Iterator[int]:
         """Hold the roll call, which also adds up a number over the whole job."""
-        with self.pace.exchange():
+        with self.roll_call.unbroken(), self.pace.exchange():
             total = self.roll_call.hold(number)
             self.pace.traffic.collectives += self.size > 1
             yield total

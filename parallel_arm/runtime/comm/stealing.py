@@ -87,19 +87,21 @@ class _Pool(Generic[T]):
         """Give each rank that has asked the later half of the tasks that are left."""
         if self._is_answering:  # a kernel in `export` polls too
             return
-        self._is_answering = True
-        try:
-            while (thief := self._transport.notifier(REQUEST)) is not None:
+        while (thief := self._transport.notifier(REQUEST)) is not None:
+            failure, message = None, to_bytes(None)
+            with self._comm.roll_call.unbroken():
+                self._is_answering = True
                 self._transport.accept([thief], REQUEST)
-                message = to_bytes(None)
                 try:
                     if len(self.tasks) > self._kept() and (given := self._later_half()):
                         with self._pace.spending(None):
                             message = to_bytes(self._export(given))
-                finally:
-                    self._reply(thief, message)
-        finally:
-            self._is_answering = False
+                except BaseException as error:
+                    failure = error  # for when the thief has its answer
+                self._reply(thief, message)
+                self._is_answering = False
+            if failure:
+                raise failure
 
     def _later_half(self) -> list[T]:
         given: list[T] = []
@@ -121,7 +123,7 @@ class _Pool(Generic[T]):
     def _steal(self, victim: int) -> list[Any]:
         transport, size = self._transport, np.zeros(1, np.int64)
         self._pace.traffic.steal_requests += 1
-        with self._pace.exchange():
+        with self._comm.roll_call.unbroken(), self._pace.exchange():
             requests = transport.post([], [(victim, size)], REPLY)
             transport.notify(victim, REQUEST)
             transport.wait(requests, self.answer)

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from parallel_arm.runtime.comm.turns import Turns
@@ -33,6 +33,8 @@ class Pace:
         self.crowded = True
         """Whether ranks share cores. They must agree on it, as it chooses the MPI calls."""
         self.turns: Turns | None = None
+        self.watch: Callable[[], None] | None = None
+        """On several hosts, what looks out for a silent rank whenever this one polls or waits."""
         self._exchanging = False
         self._since: tuple[str | None, float, float] = None, 0.0, 0.0
 
@@ -45,15 +47,20 @@ class Pace:
     def cpu_seconds(self) -> float:
         return time.process_time() - self.traffic.idle_cpu_seconds
 
+    def waited(self) -> float:
+        """Return how long the rank has been in its present wait or exchange, if it is in one."""
+        on, began, _ = self._since
+        return time.perf_counter() - began if on else 0.0
+
     @contextlib.contextmanager
     def exchange(self) -> Iterator[None]:
         """Leave the core to another rank for the length of the block."""
         if not self.turns or self._exchanging:
             yield
             return
-        self._exchanging = True
-        self.turns.give()
         try:
+            self._exchanging = True
+            self.turns.give()
             yield
         finally:
             self._exchanging = False

@@ -3,7 +3,6 @@
 Long messages are cut, because some MPI libraries refuse counts over 2^31.
 """
 
-import functools
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -12,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from parallel_arm.runtime.arrays import aligned, offsets_of
+from parallel_arm.runtime.comm.library import mpi
 from parallel_arm.runtime.comm.traffic import Pace
 
-DATA, ALARM, REQUEST, REPLY = range(4)
+DATA, ALARM, REQUEST, REPLY, PING, ECHO = range(6)
 """The tags of messages."""
 
 _SPIN_SECONDS = 0.002
@@ -22,14 +22,6 @@ _MOVING_SECONDS = 0.005
 """Data moves only while ranks poll, so a wait for it never counts as longer than this."""
 _SHORT_BYTES = 2048
 """Up to this size MPI passes a whole array along a tree. Above it, it scatters the array first."""
-
-
-@functools.cache
-def mpi() -> Any:
-    """Return mpi4py's module, whose first import starts MPI."""
-    from mpi4py import MPI
-
-    return MPI
 
 
 def neighbours(place: int, size: int, direction: int = 1) -> list[int]:
@@ -60,12 +52,10 @@ class Transport:
     def free(self) -> None:
         self._mpi.Free()
 
-    def abort(self, code: int) -> None:
-        time.sleep(0.1)  # or the launcher may drop this rank's last words
-        # On any other communicator, MPICH leaves ranks that do not poll to be killed, with code 9.
-        mpi().COMM_WORLD.Abort(code)
-
     # Collectives
+
+    def barrier(self, meanwhile: Callable[[], None]) -> None:
+        self.wait([self._mpi.Ibarrier()], meanwhile)
 
     def roll_call(self, numbers: np.ndarray, meanwhile: Callable[[], None]) -> None:
         """Add up a few numbers. Some ranks may be long in coming."""
@@ -173,22 +163,30 @@ class Transport:
         self._mpi.Probe(mpi().ANY_SOURCE, tag, status := mpi().Status())
         return int(status.Get_source())
 
+    def take(self, tag: int) -> int | None:
+        """Return a rank whose empty message has come, and receive the message."""
+        if (rank := self.notifier(tag)) is not None:
+            self._mpi.Recv(bytearray(), rank, tag)
+        return rank
+
     def accept(self, ranks: Sequence[int], tag: int) -> None:
         self.wait([self._mpi.Irecv(bytearray(), rank, tag) for rank in ranks])
 
     def wait(self, requests: list[Any], meanwhile: Callable[[], None] | None = None) -> None:
         """Wait for requests. MPI would spin, and take the core from a rank that has work."""
         with self.pace.spending("wait" if meanwhile else "communication"):
-            if not (meanwhile or self.pace.crowded):
+            if not (meanwhile or self.pace.crowded or self.pace.watch):
                 mpi().Request.Waitall(requests)
                 return
             began = time.perf_counter()
             while not mpi().Request.Testall(requests):
                 waited = time.perf_counter() - began
-                if self.pace.crowded or waited > _SPIN_SECONDS:
+                if self.pace.crowded or (meanwhile and waited > _SPIN_SECONDS):
                     self.pace.nap(waited if meanwhile else min(waited, _MOVING_SECONDS))
                 if meanwhile:
                     meanwhile()
+                if self.pace.watch:
+                    self.pace.watch()
 
     def _charge_tree(self, sent: int, received: int) -> None:
         if (size := max(sent, received)) <= _SHORT_BYTES:

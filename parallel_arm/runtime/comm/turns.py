@@ -11,8 +11,16 @@ import mmap
 import os
 import select
 from collections.abc import Callable
+from typing import NamedTuple
+
+from parallel_arm.runtime.peer_files import PeerFile
 
 _LONGEST_NAP, _FIRST_NAP, _NAP_UNTIL_RUNG = 0.02, 0.001, 0.2
+
+
+class Address(NamedTuple):
+    bell: PeerFile
+    board: PeerFile
 
 
 class Doorbell:
@@ -20,8 +28,8 @@ class Doorbell:
 
     def __init__(self) -> None:
         self._hear, self._ring = os.pipe()
-        self._board = os.memfd_create("turns") if hasattr(os, "memfd_create") else -1
-        self.address = os.getpid(), self._ring, self._board
+        self._board = os.memfd_create("turns") if hasattr(os, "memfd_create") else self._ring
+        self.address = Address(PeerFile.of(self._ring), PeerFile.of(self._board))
 
     def nap(self, seconds: float) -> bool:
         """Say whether the bell was rung."""
@@ -30,21 +38,18 @@ class Doorbell:
         return bool(listener.poll(1000 * seconds) and os.read(self._hear, 4096))
 
     def close(self) -> None:
-        for descriptor in {self._hear, self._ring, self._board} - {-1}:
+        for descriptor in {self._hear, self._ring, self._board}:
             os.close(descriptor)
 
 
 class Turns:
     """The ranks of a node whose places are equal modulo its cores share one turn."""
 
-    def __init__(
-        self, doorbell: Doorbell, node: dict[int, tuple[int, int, int]], rank: int, cores: int
-    ) -> None:
+    def __init__(self, doorbell: Doorbell, node: dict[int, Address], rank: int, cores: int) -> None:
         """`node` has the address of each rank's doorbell. Raise `OSError` if it is out of reach."""
         self._doorbell, self._node, self._ranks = doorbell, node, list(node)
         self._place, self._cores = self._ranks.index(rank), cores
-        pid, _, number = node[self._ranks[0]]
-        self._board = os.open(f"/proc/{pid}/fd/{number}", os.O_RDWR)
+        self._board = node[self._ranks[0]].board.open(os.O_RDWR)
         os.ftruncate(self._board, 16 * len(node))
         board = memoryview(mmap.mmap(self._board, 0)).cast("d")
         self._clocks, self._roll_calls = board[: len(node)], board[len(node) :]
@@ -77,9 +82,8 @@ class Turns:
 
     def ring(self, rank: int) -> None:
         if rank in self._node:
-            pid, ring, _ = self._node[rank]
             with contextlib.suppress(OSError):  # a nap ends soon anyway
-                bell = os.open(f"/proc/{pid}/fd/{ring}", os.O_WRONLY | os.O_NONBLOCK)
+                bell = self._node[rank].bell.open(os.O_WRONLY | os.O_NONBLOCK)
                 with open(bell, "wb", buffering=0) as file:
                     file.write(b"!")
 

@@ -3,10 +3,9 @@
 import os
 
 from parallel_arm.errors import InputError
+from parallel_arm.runtime.comm import library
 from parallel_arm.runtime.comm.group import Comm
-from parallel_arm.runtime.comm.transport import mpi
 from parallel_arm.runtime.launcher import (
-    all_ranks_are_local,
     embedded_mpi_is_used,
     how_to_run_alone,
     launched_ranks,
@@ -32,13 +31,8 @@ def world(signals: SignalGate | None = None) -> Comm:
             "the launcher and the library do not match: PMI_FD is left over from an outer job. "
             f"Use the mpiexec beside Python or srun --mpi=pmi2. {how_to_run_alone()}"
         )
-    if all_ranks_are_local():
-        _leave_out_networks()
     try:
-        import mpi4py
-
-        mpi4py.rc.threads = False
-        everyone = mpi().COMM_WORLD
+        everyone = library.start()
     except (ImportError, RuntimeError) as error:
         raise InputError(
             f"started by an MPI launcher, but {str(error).splitlines()[0]}. Load your site's MPI "
@@ -46,14 +40,17 @@ def world(signals: SignalGate | None = None) -> Comm:
         ) from None
     if everyone.Get_size() == 1:
         _refuse_a_mismatch(expected)
-        mpi().Finalize()
+        library.stop()
         return Comm(None, signals)
-    return Comm(everyone, signals)
+    comm = Comm(everyone, signals)
+    if comm.nodes[comm.rank] == comm.rank:
+        library.unname_shared_memory()
+    return comm
 
 
 def _refuse_a_mismatch(expected: int | None) -> None:
     """Take MPI's word that this process is alone only if the launcher is known to be its own."""
-    vendor = mpi().get_vendor()[0]
+    vendor = library.mpi().get_vendor()[0]
     if expected is None and os.environ.get("PMI_ID") == "0" and vendor == "MPICH":
         return
     started = f"{expected} processes" if expected else "processes without saying how many"
@@ -64,18 +61,8 @@ def _refuse_a_mismatch(expected: int | None) -> None:
     )
 
 
-def _leave_out_networks() -> None:
-    """Spare a job on one node the 70 ms in which UCX prepares for networks."""
-    os.environ.setdefault("UCX_MEM_EVENTS", "no")
-    # A site's MPI is left as it is tuned. The embedded one has its own shared memory.
-    if embedded_mpi_is_used():
-        os.environ.setdefault("UCX_TLS", "self,posix")
-        os.environ.setdefault("UCX_MODULES", "none")
-
-
 def finalize(comm: Comm) -> None:
     """Shut down the MPI that `world` started."""
     if comm.size > 1:
-        if comm.pace.turns:
-            comm.pace.turns.give()
-        mpi().Finalize()
+        comm.close()
+        library.stop()
