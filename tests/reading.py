@@ -41,7 +41,7 @@ def keywords(pasted):
         name = name.replace("-", "_")
         if name.endswith("header"):
             options["header"] = name == "header"
-        elif name.endswith("column"):
+        elif name.endswith(("column", "fill_down")):
             options.setdefault(name, []).append(value or words.pop(0))
         else:
             options[name] = value or words.pop(0)

@@ -47,6 +47,8 @@ def mine(
     basket_column: Names | None = None,
     item_column: Names | None = None,
     split: str | None = None,
+    fill_down: Names | None = None,
+    no_fill_down: Names | None = None,
     where: str | Iterable[str] | None = None,
     date_format: str | None = None,
     lookup: Path | None = None,

@@ -23,6 +23,8 @@ def layout(plan: Plan) -> str:
         text = _LAYOUTS[plan.layout]
     if plan.split:
         text += ", written as lists" if plan.split == "list" else f", split at {plan.split!r}"
+    if plan.filled:
+        text += f", with {_some(map(plan.name, plan.filled))} filled down"
     unused = set(range(plan.width)) - plan._replace(tested=()).used
     unused |= set(plan.columns if plan.layout == "baskets" else ())
     comma = "," * (plan.layout == "long" or bool(plan.split))

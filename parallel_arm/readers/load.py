@@ -15,7 +15,8 @@ from parallel_arm.readers.files import FileReader
 from parallel_arm.readers.layouts.baskets import Baskets
 from parallel_arm.readers.layouts.onehot import OneHot
 from parallel_arm.readers.layouts.table import Table
-from parallel_arm.readers.records import Plan
+from parallel_arm.readers.recognition.first_lines import Watch
+from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.lookup import Lookup
 from parallel_arm.readers.shares import Blocks, origin_of, plan_first, read_shares
 from parallel_arm.readers.sources import Visible
@@ -23,6 +24,8 @@ from parallel_arm.runtime.context import RunContext
 
 if TYPE_CHECKING:
     from parallel_arm.readers.layouts.long_form import LongForm
+    from parallel_arm.readers.shaping.fill_down import FillDown
+    from parallel_arm.readers.shaping.where import Where
 
 
 def load_files(
@@ -30,13 +33,13 @@ def load_files(
 ) -> Transactions:
     comm, reader = context.comm, FileReader(reading)
     first, origin = plan_first(comm, reader, files), origin_of(comm, files)
-    places = files.places(comm.rank) if traced else {}
+    places = files.places(comm.rank)
 
     def place() -> tuple[int, ...]:
         assert reader.share
         return *places[reader.share.source], reader.share.start
 
-    loader = _Loader(context, reading, first.plan, place if traced else None)
+    loader = _Loader(context, reading, first.plan, place, traced)
     is_claimed = read_shares(comm, reader, files, loader.consume, is_dynamic)
     transactions = loader.finish(origin, [first.remark], reader.left_out, reader.item_names)
     transactions.left_out += describing.files(files.all)
@@ -65,9 +68,7 @@ def load_memory(
     if whole:
         size = -(-table.num_rows // context.comm.size)
         table = table.slice(before := min(context.comm.rank * size, table.num_rows), size)
-    loader = _Loader(
-        context, reading, seen[0][0], (lambda: (context.comm.rank,)) if traced else None
-    )
+    loader = _Loader(context, reading, seen[0][0], lambda: (context.comm.rank,), traced)
     loader.consume(((r, plan) for r in ArrowRecords.batches(table, plan, before)) if plan else [])
     transactions = loader.finish("data in memory", [], Counter(), None)
     kinds = [kind for _, kind in seen if kind != pa.null()]
@@ -84,32 +85,36 @@ class _Loader:
 
     def __init__(
         self, context: RunContext, reading: Reading, plan: Plan,
-        place: Callable[[], tuple[int, ...]] | None,
+        place: Callable[[], tuple[int, ...]], traced: bool,
     ) -> None:  # fmt: skip
-        """To trace the baskets' origins, `place` says where the last records came from."""
-        self._context, self._reading, self._plan, self._place = context, reading, plan, place
+        """`place` says where the last records came from. Places sort as the input does."""
+        self._context, self._reading, self._plan = context, reading, plan
+        self._place, self._traced = place, traced
         self._lookup = relabelling.read_lookup(context, reading) if reading.lookup else None
+        self._where: Where | None = None
+        self._fill: FillDown | None = None
 
     def consume(self, blocks: Blocks) -> None:
         """Take this rank's records, in place of any that came before."""
-        context, where = self._context, None
         if self._reading.where:
             from parallel_arm.readers.shaping.where import Where
 
-            where = Where(self._reading)
-        layout = self._layout = _layout(context, self._plan)
+            self._where = Where(self._reading)
+        if self._plan.filled:
+            from parallel_arm.readers.shaping.fill_down import FillDown
+
+            self._fill = FillDown(self._context, self._plan)
+        self._layout, self._watch = _layout(self._context, self._plan), Watch(self._plan)
+        transactions = self._layout.transactions
         origins: list[Origin] = []
-        layout.transactions.origins = origins if self._place else None
+        transactions.origins = origins if self._traced else None
         for records, plan in blocks:
-            before = layout.transactions.count
-            layout.add(where.apply(records, plan) if where else records, plan)
-            if self._place and (height := layout.transactions.count - before):
-                origins.append(Origin(height, self._place()))
-            context.budget.require(
-                layout.transactions.label_bytes, "holding the distinct labels", 0.4
+            before = transactions.count
+            self._add(
+                self._fill.apply(records, plan, self._place()) if self._fill else records, plan
             )
-            context.meter.tick("reading")
-        self._rejected = where.rejected if where else 0
+            if self._traced and (height := transactions.count - before):
+                origins.append(Origin(height, self._place()))
 
     def finish(
         self, origin: str, remarks: list[str], left_out: Counter[str], names: Lookup | None
@@ -119,11 +124,11 @@ class _Loader:
         transactions = layout.transactions
         transactions.blank_rows = left_out["blank line"]
         if not isinstance(layout, Baskets):
-            layout.group()
+            self._group(layout, origin)
         elif reading.keep_empty and not reading.where:
             transactions.add(Rows.empty(transactions.blank_rows))
             transactions.blank_rows = 0
-        tallies = [transactions.count, bool(names), self._rejected]
+        tallies = [transactions.count, bool(names), self._where.rejected if self._where else 0]
         tallies += [left_out[what] for what in describing.LEFT_OUT]
         count, has_names, rejected, *others = comm.allreduce(np.array(tallies, np.int64)).tolist()
         if not count:
@@ -141,7 +146,9 @@ class _Loader:
             prefix = relabelling.prefix_of(self._plan, key)
             unknown = relabelling.look_up(comm, transactions, lookup, prefix)
             remarks.append(describing.labels(f"labels from {reading.lookup}", unknown))
-        elif not (reading.layout or reading.sep or reading.split or has_names):
+        elif not (
+            reading.layout or reading.sep or reading.split or reading.no_fill_down or has_names
+        ):
             check_split(comm, transactions, self._plan)
         if reading.fold_case:
             transactions.relabel(str.casefold)
@@ -149,6 +156,28 @@ class _Loader:
             f"{origin} ({'; '.join([describing.layout(self._plan), *remarks])})"
         )
         return transactions
+
+    def _add(self, records: Records, plan: Plan) -> None:
+        layout, where, blanks = self._layout, self._where, self._blanks()
+        layout.add(where.apply(records, plan) if where else records, plan)
+        if plan.layout == "long":
+            self._watch.add(records, plan, self._blanks() > blanks)
+        size = layout.transactions.label_bytes
+        self._context.budget.require(size, "holding the distinct labels", 0.4)
+        self._context.meter.tick("reading")
+
+    def _blanks(self) -> int:
+        """Count the empty keys and the empty cells under `--where` so far."""
+        keyless = 0 if isinstance(self._layout, Baskets) else self._layout.keyless_rows
+        return keyless + (self._where.empty_cells if self._where else 0)
+
+    def _group(self, layout: "LongForm", origin: str) -> None:
+        comm = self._context.comm
+        for records, plan in self._fill.rest(origin) if self._fill else ():
+            self._add(records, plan)
+        layout.group()
+        lines, baskets = map(comm.sum, (layout.keyed_rows, layout.transactions.count))
+        self._watch.check(comm, origin, lines, baskets)
 
 
 def _layout(context: RunContext, plan: Plan) -> "Baskets | LongForm":

@@ -36,6 +36,10 @@ class Plan(NamedTuple):
     width: int = 0
     tested: tuple[int, ...] = ()
     """The column of each `--where`."""
+    filled: tuple[int, ...] = ()
+    """The column of each `--fill-down`."""
+    unfilled: tuple[int, ...] = ()
+    """That of each `--no-fill-down`."""
     split: str | None = None
     unsplit: tuple[int, ...] = ()
     """The columns of items that `split` passes over."""

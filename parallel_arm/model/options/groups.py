@@ -36,6 +36,8 @@ class Reading(NamedTuple):
     basket_column: Annotated[p.Columns, "long form: what names a basket"] = ()
     item_column: Annotated[p.Columns, "the column of items; several give column=value"] = ()
     split: Annotated[p.Split, "a cell holds several items: between this, or as a 'list'"] = None
+    fill_down: Annotated[p.Columns, "long form: an empty cell takes the value above it"] = ()
+    no_fill_down: Annotated[p.Columns, "long form: an empty cell is missing; do not ask"] = ()
     where: Annotated[p.Conditions, "keep only the rows that pass, as 'Quantity > 0'"] = ()
     date_format: Annotated[p.Format, "how --where reads other dates than ISO's, as %d/%m/%Y"] = None
     lookup: Annotated[p.File, "a table that gives each item its name or category"] = None

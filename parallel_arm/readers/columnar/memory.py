@@ -1,5 +1,6 @@
 """Bring lists, data frames and matrices into one form: an Arrow table."""
 
+import contextlib
 from collections.abc import Iterable, Mapping, Sized
 from numbers import Real
 from typing import Any
@@ -9,8 +10,9 @@ import pyarrow as pa
 
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Reading
+from parallel_arm.readers.columnar.arrow import SAMPLE_ROWS
 from parallel_arm.readers.columnar.lists import FAILURES, from_baskets, from_lists, label_array
-from parallel_arm.readers.recognition.sample import named_columns
+from parallel_arm.readers.recognition.sample import called_columns, named_columns
 from parallel_arm.runtime.arrays import offsets_of
 
 
@@ -114,18 +116,26 @@ def _from_pandas(frame: Any, reading: Reading) -> pa.Table:
             if ((matrix == 0) | (matrix == 1)).all() and len(names) > 2:
                 return _from_truths(matrix == 1, list(frame.columns))
     # Long form reads two columns of what may be many, so leave the others unconverted.
-    by_name = len(named_columns(reading)) == len(
-        reading.basket_column + reading.item_column + reading.drop_column + reading.where
-    )
+    by_name = named_columns(reading) == called_columns(reading)
     known = wanted <= {name.strip().casefold() for name in names}
     long = by_name and known and reading.basket_column and reading.item_column
+    is_read = [not long or name.strip().casefold() in wanted for name in names]
+    # Their first rows may explain an empty key.
+    shown = SAMPLE_ROWS if long and frame.iloc[:SAMPLE_ROWS, is_read].isna().any(axis=None) else 0
     columns = [
-        _column(frame.iloc[:, at])
-        if not long or name.strip().casefold() in wanted
-        else pa.nulls(len(frame))
-        for at, name in enumerate(names)
+        _column(frame.iloc[:, at]) if is_read[at] else _first_cells(frame.iloc[:, at], shown)
+        for at in range(len(names))
     ]
     return pa.Table.from_arrays(columns, names)
+
+
+def _first_cells(series: Any, count: int) -> Any:
+    """Return a column in which only the first few cells have their values."""
+    with contextlib.suppress(*FAILURES):
+        if count:
+            head = pa.array(series.iloc[:count].astype("string").tolist(), from_pandas=True)
+            return pa.chunked_array([head, pa.nulls(len(series) - len(head), head.type)])
+    return pa.nulls(len(series))
 
 
 def _single_levels(columns: Any) -> list[int]:

@@ -11,13 +11,9 @@ import numpy as np
 
 from parallel_arm.errors import InputError
 from parallel_arm.model.label_arrays import packed, unpacked
-from parallel_arm.model.labels import (
-    Strings,
-    Vocabulary,
-    copy_text,
-    hashes,
-)
+from parallel_arm.model.labels import Strings, Vocabulary, hashes
 from parallel_arm.model.transactions import Origin, Transactions
+from parallel_arm.readers.layouts.keys import has_value, joined_keys
 from parallel_arm.readers.layouts.runs import (
     LONGEST_KEY,
     PARTITION_BITS,
@@ -34,7 +30,7 @@ from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.item_columns import ItemColumns
 from parallel_arm.runtime.arrays import Buffer, even_ranges, joined, pack, unpack
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64, kernel
+from parallel_arm.runtime.jit import I32, I64
 from parallel_arm.runtime.jit.machine import PADDING
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
@@ -51,15 +47,17 @@ class LongForm:
     def __init__(self, transactions: Transactions, context: RunContext) -> None:
         self.transactions, self._context = transactions, context
         self._columns = ItemColumns(transactions.vocabulary)
+        self.keyed_rows = self.keyless_rows = 0
         self._limit = context.budget.block(8 * MB) // 4
         self._waiting: list[I32] = []
         self._segments: list[_Segment] = []
         self._runs, self._sorted = Buffer(np.int32), Buffer(np.int32)
 
     def add(self, records: Records, plan: Plan) -> None:
-        keys, *more = map(records.column, plan.keys)
-        for other in more:
-            keys = _paired(keys, other)
+        keys = joined_keys(map(records.column, plan.keys))
+        keyed = int(np.count_nonzero(has_value(keys)))
+        self.keyed_rows += keyed
+        self.keyless_rows += keys.starts.size - keyed
         keys, items = self._columns.pairs(records, plan, keys)
         sizes = keys.ends - keys.starts
         if sizes.max(initial=0) > LONGEST_KEY:
@@ -142,24 +140,3 @@ class LongForm:
 
     def _runs_of(self, first: int, last: int) -> I32:
         return padded([runs.get(starts[first], starts[last]) for starts, runs in self._segments])
-
-
-def _paired(left: Strings, right: Strings) -> Strings:
-    """Join two key columns into one, which is empty where either is."""
-    size = int((left.ends - left.starts).sum() + (right.ends - right.starts).sum())
-    text = np.empty(size + left.starts.size + PADDING, np.uint8)
-    pairs = Strings(text, np.empty_like(left.starts), np.empty_like(left.ends))
-    _pair(left, right, pairs)
-    return pairs
-
-
-@kernel
-def _pair(left: Strings, right: Strings, pairs: Strings) -> None:
-    to = 0
-    for row in range(left.starts.size):
-        pairs.starts[row] = to
-        if left.ends[row] > left.starts[row] and right.ends[row] > right.starts[row]:
-            to = copy_text(pairs.text, to, left.text, left.starts[row], left.ends[row])
-            pairs.text[to] = 0xFF  # which UTF-8 never holds
-            to = copy_text(pairs.text, to + 1, right.text, right.starts[row], right.ends[row])
-        pairs.ends[row] = to

@@ -16,6 +16,8 @@ _MOST_OFFERS = 6
 _MOST_QUESTIONS = 4
 _LOOKUP_HINT = "A lookup is a plain table. Name its columns with --lookup-key and --lookup-label."
 _SEPARATORS = {" ": "blank", "\t": "tab"}
+_ADDING = {"drop_column", "fill_down", "no_fill_down"}
+"""The options that can be given once more without changing what they already say."""
 
 
 class Offer(NamedTuple):
@@ -43,11 +45,15 @@ def settle(plan: Callable[[Reading], T], reading: Reading) -> T:
     offers = list(islice(_answers(plan, reading, doubt, _MOST_QUESTIONS), _MOST_OFFERS))
     if reading.layout == LOOKUP:  # to which no other option applies
         offers, doubt.hint = [], _LOOKUP_HINT
-    lines = [f"{doubt.sample.origin}: {doubt.problem} It begins:"]
+    raise InputError(question(doubt, offers))
+
+
+def question(doubt: Doubt, offers: Sequence[Offer]) -> str:
+    lines = [f"{doubt.sample.origin}: {doubt.problem}" + " It begins:" * bool(doubt.sample.rows)]
     lines += ["    " + repr(" | ".join(row)[:110])[1:-1] for row in doubt.sample.rows[:4]]
     lines += ["Add one of:"] * bool(offers)
     lines += [f"    {spelled(offer.options)}    if {offer.when}" for offer in offers]
-    raise InputError("\n".join(filter(None, [*lines, doubt.hint])))
+    return "\n".join(filter(None, [*lines, doubt.hint]))
 
 
 def spelled(options: dict[str, Any]) -> str:
@@ -69,11 +75,11 @@ def _answers(
     for options, when in doubt.offers:
         added = {name: value for name, value in options.items() if value != getattr(given, name)}
         if not added or any(
-            getattr(given, name) not in (None, ()) for name in added.keys() - {"drop_column"}
+            getattr(given, name) not in (None, ()) for name in added.keys() - _ADDING
         ):
             continue  # it would contradict what the user gave
-        answered = given._replace(**added)
-        answered = answered._replace(drop_column=given.drop_column + added.get("drop_column", ()))
+        longer = {name: getattr(given, name) + added[name] for name in added.keys() & _ADDING}
+        answered = given._replace(**added | longer)
         try:
             plan(answered)
             yield Offer(added, when)

@@ -14,6 +14,7 @@ from parallel_arm.readers.recognition.evidence import (
     is_counter,
     list_mark,
 )
+from parallel_arm.readers.recognition.first_lines import check_sample
 from parallel_arm.readers.recognition.foreign import check_names
 from parallel_arm.readers.recognition.offers import layout_offers, long_offers, named_long, spell
 from parallel_arm.readers.recognition.sample import (
@@ -44,6 +45,15 @@ def plan_columns(sample: Sample, reading: Reading, header: bool) -> Plan:
     names = tuple(sample.rows[0]) if header else ()
     if header:  # exports that were joined together repeat it
         sample = sample._replace(rows=[names, *(row for row in sample.rows if tuple(row) != names)])
+    plan = _plan_columns(sample, reading, names)
+    _check_filled(sample, plan)
+    if plan.layout == "long" and reading.layout != LOOKUP:
+        check_sample(sample, plan)
+    return plan
+
+
+def _plan_columns(sample: Sample, reading: Reading, names: tuple[str, ...]) -> Plan:
+    header = bool(names)
     if not (reading.layout or reading.item_column):
         check_names(sample.origin, names)
     body = sample.rows[header:]
@@ -53,6 +63,8 @@ def plan_columns(sample: Sample, reading: Reading, header: bool) -> Plan:
     plan = Plan("", names, width=width, split=reading.split)
     conditions = (Condition.parse(text, reading.date_format) for text in reading.where)
     plan = plan._replace(tested=_find(sample, plan, [each.column for each in conditions]))
+    filled, unfilled = (_find(sample, plan, n) for n in (reading.fill_down, reading.no_fill_down))
+    plan = plan._replace(filled=filled, unfilled=unfilled)
     items = tuple(dict.fromkeys(_find(sample, plan, reading.item_column)))
     dropped = {*_find(sample, plan, reading.drop_column), *sample.notes}
     dropped |= {
@@ -218,6 +230,26 @@ def _plan_long(
         name = plan.name(both.pop())
         raise InputError(f"{sample.origin}: {name!r} cannot be both basket and item.")
     return _with_items(sample, plan._replace(layout="long", keys=keys), items)
+
+
+def _check_filled(sample: Sample, plan: Plan) -> None:
+    for column in plan.filled + plan.unfilled:
+        name, option = (
+            plan.name(column),
+            "--fill-down" if column in plan.filled else "--no-fill-down",
+        )
+        if column in plan.filled and column in plan.unfilled:
+            raise InputError(f"{name!r} is in both --fill-down and --no-fill-down.")
+        if plan.layout != "long":
+            raise InputError(
+                f"{option} is for the lines of one basket, but each row of {sample.origin} is a "
+                "basket of its own. Add --basket-column and --item-column, or leave the option out."
+            )
+        if column not in plan.used:
+            raise InputError(
+                f"{option} has no effect on column {name!r} of {sample.origin}, which is neither "
+                "a key, nor an item, nor in a --where. Leave the option out."
+            )
 
 
 def _is_index(plan: Plan, body: Sequence[Row], kept: list[int], layout: str | None) -> bool:

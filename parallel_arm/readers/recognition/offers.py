@@ -167,6 +167,7 @@ def _evident_long(body: Sequence[Row], kept: list[int]) -> tuple[tuple[int, ...]
             if len(set(zip(columns[key], columns[column], strict=True))) >= 0.9 * len(body)
             and column != key
         ]
+        items.sort(key=lambda column: 10 * columns[column].count("") > len(body))  # an order's own
         words = [column for column in items if kind_of(columns[column]) == "text"]
         if items and (len(kept) <= 4 or len(set(columns[key])) < 0.9 * len(body)):
             return (key,), (words or items)[0]

@@ -42,11 +42,15 @@ class Sample(NamedTuple):
     """The columns that come from the names of folders."""
 
 
-def named_columns(reading: Reading) -> list[str]:
-    """Return the columns that the options call by name, not by number."""
+def called_columns(reading: Reading) -> list[str]:
+    """Return the columns that the options call, by name or by number."""
     tested = (Condition.parse(text, reading.date_format).column for text in reading.where)
-    names = [*reading.basket_column, *reading.item_column, *reading.drop_column, *tested]
-    return [name for name in names if name and not is_number(name)]
+    layout = [*reading.basket_column, *reading.item_column, *reading.drop_column]
+    return [*layout, *tested, *reading.fill_down, *reading.no_fill_down]
+
+
+def named_columns(reading: Reading) -> list[str]:
+    return [name for name in called_columns(reading) if name and not is_number(name)]
 
 
 def without_columns(rows: Sequence[Row], dropped: set[int]) -> Sequence[Row]:

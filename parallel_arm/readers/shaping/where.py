@@ -35,6 +35,10 @@ class Where:
         self._tests = [_Test(text, reading.date_format) for text in reading.where]
         self.rejected = 0
 
+    @property
+    def empty_cells(self) -> int:
+        return sum(test.empty_cells for test in self._tests)
+
     def apply(self, records: Records, plan: Plan) -> Records:
         """A cell that cannot be compared is an error, unless another condition rejects its row."""
         cells = [t.verdicts(records, c) for t, c in zip(self._tests, plan.tested, strict=True)]
@@ -56,12 +60,14 @@ class _Test:
 
     def __init__(self, text: str, date_format: str | None) -> None:
         self._condition, self._date_format = Condition.parse(text, date_format), date_format
+        self.empty_cells = 0
         self._forget()
 
     def verdicts(self, records: Records, column: int) -> U8:
         if self._seen.nbytes > _REMEMBERED_BYTES:
             self._forget()
         ids = records.ids(column, self._seen)
+        self.empty_cells += ids.size - int(np.count_nonzero(ids))
         if len(self._seen) > self._verdicts.size:
             new = _as_arrow(self._seen.labels()).slice(self._verdicts.size)
             self._verdicts = np.append(self._verdicts, self._judge(new))
