@@ -1,7 +1,6 @@
 """Parse the conditions of `--where`."""
 
 import re
-from datetime import datetime
 from typing import NamedTuple, NoReturn
 
 from parallel_arm.errors import InputError
@@ -9,8 +8,9 @@ from parallel_arm.errors import InputError
 NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d{1,2})?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 """A number whose comma may as well be a separator of thousands."""
-ISO_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?)?"
 
+_ISO_DAY = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])($|[T ]\d)"
+_ANY_DAY = r"(\d{1,4})([-/.])\w{1,9}\2\d{1,4}($|[T ]\d)"
 _CONDITION = re.compile(
     r"""\s*("[^"]+"|'[^']+'|[^<>=~]+?)\s*(!=|<=|>=|!~|==|=|<|>|~)(\s*)(.*?)\s*""", re.DOTALL
 )
@@ -45,8 +45,13 @@ class Condition(NamedTuple):
             kind = "pattern"
         elif value != written:
             kind = "text"
-        elif date := _date(value, date_format):
-            kind, value = "date", date
+        elif _is_date(value, date_format):
+            kind = "date"
+        elif re.match(_ANY_DAY if date_format else _ISO_DAY, value):
+            refuse(
+                f"{value!r} is no valid date like {date_format or '2011-12-31'}. To compare text, "
+                'put "double quotes" around it.'
+            )
         elif re.fullmatch(NUMBER, value, re.ASCII) and not re.fullmatch(THOUSANDS, value):
             kind, value = "number", value.replace(",", ".")
         elif operator in ("=", "!=") and not re.search(r" (and|or|&&?|\|\|?) .*[<>=~]", value):
@@ -63,12 +68,10 @@ def _unquoted(text: str) -> str:
     return text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
 
 
-def _date(value: str, date_format: str | None) -> str | None:
-    """Return a date in ISO form, with its time only if it has one."""
-    if re.fullmatch(ISO_DATE, value, re.ASCII):
-        return value.replace("T", " ")
-    try:
-        moment = datetime.strptime(value, date_format or "")
-    except (ValueError, re.error):
-        return None
-    return str(moment if re.search("%[HI]", date_format or "") else moment.date())
+def _is_date(value: str, date_format: str | None) -> bool:
+    if not (date_format or re.match(_ISO_DAY, value)):
+        return False
+    from parallel_arm.readers.shaping.dates import lacks_year_of, moment
+
+    is_valid = moment(value, date_format).is_valid[0]
+    return bool(is_valid) and not (date_format and lacks_year_of(value, date_format))

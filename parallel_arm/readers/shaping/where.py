@@ -13,7 +13,9 @@ from parallel_arm.errors import InputError
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.model.options import Reading
 from parallel_arm.readers.records import Plan, Records
-from parallel_arm.readers.shaping.conditions import ISO_DATE, NUMBER, THOUSANDS, Condition
+from parallel_arm.readers.shaping.arrow_views import as_arrow, as_numpy, marks
+from parallel_arm.readers.shaping.conditions import NUMBER, THOUSANDS, Condition
+from parallel_arm.readers.shaping.dates import moment, moments
 from parallel_arm.runtime.jit import U8
 
 # In this order, so that a row's verdict is the least of its cells'.
@@ -27,7 +29,6 @@ _OPERATORS = {
     ">=": operator.ge,
 }
 _REMEMBERED_BYTES = 2 << 20
-_MIDNIGHT = b"0000-00-00 00:00:00.000000000"
 
 
 class Where:
@@ -69,7 +70,7 @@ class _Test:
         ids = records.ids(column, self._seen)
         self.empty_cells += ids.size - int(np.count_nonzero(ids))
         if len(self._seen) > self._verdicts.size:
-            new = _as_arrow(self._seen.labels()).slice(self._verdicts.size)
+            new = as_arrow(self._seen.labels()).slice(self._verdicts.size)
             self._verdicts = np.append(self._verdicts, self._judge(new))
         return self._verdicts.take(ids)
 
@@ -95,7 +96,8 @@ class _Test:
         if kind == "number":
             passes, comparable = _compare_numbers(cells, _OPERATORS[sign], value)
         elif kind == "date":
-            passes, comparable = _compare_dates(cells, _OPERATORS[sign], value, self._date_format)
+            own, bound = moments(cells, self._date_format), moment(value, self._date_format)
+            passes, comparable = _OPERATORS[sign](own.against(bound), 0), own.is_valid
         elif kind == "pattern":
             try:
                 passes = _matches(cells, value) == (sign == "~")
@@ -106,38 +108,23 @@ class _Test:
         return np.where(comparable, np.where(passes, _PASSES, _FAILS), _INCOMPARABLE)
 
 
-def _as_arrow(labels: Strings) -> pa.Array:
-    """View labels that follow one another in their text."""
-    offsets = np.append(labels.starts, labels.ends[-1])
-    return pa.StringArray.from_buffers(labels.starts.size, *map(pa.py_buffer, (offsets, labels[0])))
-
-
-def _numpy(array: pa.Array, dtype: Any) -> Any:
-    """Unlike `to_numpy`, this never imports pandas, which takes longer than most inputs."""
-    return np.frombuffer(array.buffers()[1], dtype)[array.offset :][: len(array)]
-
-
-def _marks(array: pa.Array) -> Any:
-    return _numpy(array.cast(pa.uint8()), bool)
-
-
 def _matches(cells: pa.Array, pattern: str) -> Any:
-    return _marks(pc.match_substring_regex(cells, pattern))
+    return marks(pc.match_substring_regex(cells, pattern))
 
 
 def _compare_text(cells: pa.Array, sign: str, value: str) -> Any:
     if value.casefold() in ("true", "false"):  # which each container spells in its own case
         cells, value = pc.ascii_lower(cells), value.casefold()
-    forms = _as_arrow(Strings.of([value, normalize("NFC", value), normalize("NFD", value)]))
-    above = _marks(pc.greater(cells, forms[0]))
-    return _OPERATORS[sign](np.where(_marks(pc.is_in(cells, forms)), 0, 2 * above - 1), 0)
+    forms = as_arrow(Strings.of([value, normalize("NFC", value), normalize("NFD", value)]))
+    above = marks(pc.greater(cells, forms[0]))
+    return _OPERATORS[sign](np.where(marks(pc.is_in(cells, forms)), 0, 2 * above - 1), 0)
 
 
 def _compare_numbers(cells: pa.Array, compare: Any, value: str) -> tuple[Any, Any]:
     valid = pc.match_substring_regex(cells, rf"^({NUMBER}|[-+]?((?i:inf)|\d(\.\d+)?e[-+]\d{{3}}))$")
     cells = cells.filter(valid)
     written = pc.replace_substring(cells, ",", ".")
-    numbers, bound = _numpy(written.cast(pa.float64()), np.float64), float(value)
+    numbers, bound = as_numpy(written.cast(pa.float64()), np.float64), float(value)
     passing = compare(numbers, bound)
     for tie in np.flatnonzero(numbers == bound).tolist():  # long keys differ beyond a float
         passing[tie] = compare(Decimal(written[tie].as_py()), Decimal(value))
@@ -145,22 +132,5 @@ def _compare_numbers(cells: pa.Array, compare: Any, value: str) -> tuple[Any, An
     doubtful = _matches(cells, f"^{THOUSANDS}$")
     doubtful = doubtful & (compare(np.rint(numbers * 1000), bound) != passing)
     passes, comparable = np.zeros((2, len(valid)), bool)
-    passes[_marks(valid)], comparable[_marks(valid)] = passing, ~doubtful
+    passes[marks(valid)], comparable[marks(valid)] = passing, ~doubtful
     return passes, comparable
-
-
-def _compare_dates(
-    cells: pa.Array, compare: Any, value: str, date_format: str | None
-) -> tuple[Any, Any]:
-    """Compare times as they are written, in any zone. Against a date, only their days count."""
-    if date_format:
-        parsed = pc.strptime(cells, date_format, "s", error_is_null=True)
-        cells = pc.coalesce(parsed.cast(pa.string()), cells)
-    cells = pc.replace_substring_regex(cells, r"(:[\d.]+) ?(Z|UTC|[-+]\d\d(:?\d\d)?)$", r"\1")
-    size = len(_MIDNIGHT) if " " in value else len("0000-00-00")
-    digits = pc.binary_slice(pc.replace_substring(cells, "T", " ").cast(pa.binary()), 0, size)
-    padded = pc.ascii_rpad(digits.view(pa.string()), size, "\0").cast(pa.binary(size))
-    moments = _numpy(padded, f"S{size}").view(np.uint8).reshape(-1, size)
-    moments = np.where(moments, moments, np.frombuffer(_MIDNIGHT, np.uint8)[:size])
-    bound = value.encode() + _MIDNIGHT[len(value) : size]
-    return compare(moments.view(f"S{size}").ravel(), bound), _matches(cells, f"^{ISO_DATE}$")
