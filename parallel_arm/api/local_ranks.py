@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from parallel_arm.analysis.result import Result
 from parallel_arm.model.options import Options
 from parallel_arm.pipeline.output.outcome import Keep
 from parallel_arm.pipeline.run import execute
-from parallel_arm.readers.columnar.memory import as_table
+from parallel_arm.readers.columnar.memory import as_tables
 from parallel_arm.readers.inputs import Files, Input, Memory
 from parallel_arm.runtime import comm as communication
 from parallel_arm.runtime.comm.library import abort
@@ -38,7 +39,7 @@ def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: b
         command, environment = local_command(ranks, __name__, [name])
         environment["PYTHONPATH"] = ":".join([ROOT, *filter(None, sys.path)])
         if isinstance(source, Memory):
-            _write(folder / "data", as_table(source.data, options.reading))
+            _write(folder / "data", as_tables(source.data, options.reading))
         request: dict[str, Any] = {
             "files": getattr(source, "names", None),
             "options": options.keywords(),
@@ -61,7 +62,7 @@ def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: b
         reply = json.loads((folder / "reply").read_text())
         if "error" in reply:
             raise getattr(errors, reply["error"], errors.ArmError)(reply["message"])
-        itemsets, rules, labels = (_read(folder / table) for table in _TABLES)
+        itemsets, rules, labels = (_read(folder / table)[0] for table in _TABLES)
     return Result.of_parts(
         reply["stats"],
         lambda: itemsets,
@@ -94,13 +95,18 @@ def _noting(notes: Path) -> Progress:
     return note
 
 
-def _write(path: Path, table: pa.Table) -> None:
-    with pa.ipc.new_stream(str(path), table.schema) as writer:
-        writer.write_table(table)
+def _write(path: Path, tables: Iterable[pa.Table]) -> None:
+    with pa.OSFile(str(path), "wb") as file:
+        for table in tables:
+            with pa.ipc.new_stream(file, table.schema) as writer:
+                writer.write_table(table)
 
 
-def _read(path: Path) -> pa.Table:
-    return pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+def _read(path: Path) -> list[pa.Table]:
+    file, tables = pa.memory_map(str(path)), []
+    while file.tell() < file.size():
+        tables.append(pa.ipc.open_stream(file).read_all())
+    return tables
 
 
 def _serve(folder: Path) -> None:
@@ -121,7 +127,7 @@ def _serve(folder: Path) -> None:
                 for name, table in zip(
                     _TABLES, (result.itemsets, result.rules, labels), strict=True
                 ):
-                    _write(folder / name, table)
+                    _write(folder / name, [table])
                 reply = {"stats": outcome.stats, "stamps": outcome.stamps}
     except errors.ArmError as error:
         reply = {"error": type(error).__name__, "message": str(error)}

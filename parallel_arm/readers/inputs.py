@@ -40,7 +40,7 @@ class Files:
 
 class Memory:
     def __init__(self, data: Any, whole: bool = False) -> None:
-        """The data is this rank's share or, with `whole`, all of it."""
+        """The data is this rank's share or, with `whole`, a list of all its Arrow tables."""
         self.data, self._whole = data, whole
 
     def find(self, comm: Comm, reading: Reading) -> list[sources.Source]:

@@ -9,7 +9,7 @@ import numpy as np
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Reading
 from parallel_arm.model.transactions import Origin, Rows, Transactions
-from parallel_arm.readers import describing, relabelling
+from parallel_arm.readers import describing, effects, relabelling
 from parallel_arm.readers.checks import check_split
 from parallel_arm.readers.files import FileReader
 from parallel_arm.readers.layouts.baskets import Baskets
@@ -18,7 +18,7 @@ from parallel_arm.readers.layouts.table import Table
 from parallel_arm.readers.recognition.first_lines import Watch
 from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.lookup import Lookup
-from parallel_arm.readers.shares import Blocks, origin_of, plan_first, read_shares
+from parallel_arm.readers.shares import Blocks, kinds_of, origin_of, plan_first, read_shares
 from parallel_arm.readers.sources import Visible
 from parallel_arm.runtime.context import RunContext
 
@@ -39,7 +39,7 @@ def load_files(
         assert reader.share
         return *places[reader.share.source], reader.share.start
 
-    loader = _Loader(context, reading, first.plan, place, traced)
+    loader = _Loader(context, reading, first.plan, kinds_of(comm, files), place, traced)
     is_claimed = read_shares(comm, reader, files, loader.consume, is_dynamic)
     transactions = loader.finish(origin, [first.remark], reader.left_out, reader.item_names)
     transactions.left_out += describing.files(files.all)
@@ -50,28 +50,25 @@ def load_files(
 def load_memory(
     context: RunContext, data: Any, reading: Reading, whole: bool, traced: bool = False
 ) -> Transactions:
-    """The data is this rank's share or, with `whole`, all of it."""
+    """The data is this rank's share or, with `whole`, a list of all its tables."""
     import pyarrow as pa
 
-    from parallel_arm.readers.columnar.arrow import ArrowRecords, item_type, plan_table
-    from parallel_arm.readers.columnar.memory import as_table
+    from parallel_arm.readers.columnar.frames import Frames
+    from parallel_arm.readers.columnar.memory import as_tables
 
-    table = as_table(data, reading)
-    plan = plan_table("the data", table, reading) if table.num_rows else None
-    kind = plan and item_type(table.schema, plan)
-    seen = [part for part in context.comm.allgather(plan and (plan, kind)) if part]
-    if not seen:
+    comm, rows = context.comm, None
+    frames = Frames(data if whole else as_tables(data, reading), reading)
+    if not (plans := list(filter(None, comm.allgather(frames.plan)))):
         raise InputError("the data holds no transactions.")
-    if len({other.family for other, _ in seen}) > 1:
+    if len({plan.family for plan in plans}) > 1:
         raise InputError("the ranks' shares seem to have different layouts. Pass layout= on all.")
-    before = 0
     if whole:
-        size = -(-table.num_rows // context.comm.size)
-        table = table.slice(before := min(context.comm.rank * size, table.num_rows), size)
-    loader = _Loader(context, reading, seen[0][0], lambda: (context.comm.rank,), traced)
-    loader.consume(((r, plan) for r in ArrowRecords.batches(table, plan, before)) if plan else [])
+        size = -(-sum(map(len, data)) // comm.size)
+        rows = range(comm.rank * size, (comm.rank + 1) * size)
+    loader = _Loader(context, reading, plans[0], {effects.MEMORY}, lambda: (comm.rank,), traced)
+    loader.consume(frames.blocks(rows))
     transactions = loader.finish("data in memory", [], Counter(), None)
-    kinds = [kind for _, kind in seen if kind != pa.null()]
+    kinds = set().union(*comm.allgather(frames.item_types)) - {pa.null()}
     transactions.integer_labels = (
         bool(kinds)
         and not reading.lookup
@@ -85,12 +82,14 @@ class _Loader:
 
     def __init__(
         self, context: RunContext, reading: Reading, plan: Plan,
-        place: Callable[[], tuple[int, ...]], traced: bool,
+        kinds: set[str], place: Callable[[], tuple[int, ...]], traced: bool,
     ) -> None:  # fmt: skip
-        """`place` says where the last records came from. Places sort as the input does."""
+        """`place` says where the last records came from, in containers of some `kinds`."""
         self._context, self._reading, self._plan = context, reading, plan
         self._place, self._traced = place, traced
-        self._lookup = relabelling.read_lookup(context, reading) if reading.lookup else None
+        self._lookup = relabelling.read_lookup(context, reading, plan) if reading.lookup else None
+        effects.check_containers(reading, kinds, self._lookup.kinds if self._lookup else ())
+        effects.check_plan(reading, plan, len(kinds) == 1)
         self._where: Where | None = None
         self._fill: FillDown | None = None
 
@@ -125,7 +124,7 @@ class _Loader:
         transactions.blank_rows = left_out["blank line"]
         if not isinstance(layout, Baskets):
             self._group(layout, origin)
-        elif reading.keep_empty and not reading.where:
+        elif reading.keep_empty:
             transactions.add(Rows.empty(transactions.blank_rows))
             transactions.blank_rows = 0
         tallies = [transactions.count, bool(names), self._where.rejected if self._where else 0]
@@ -139,12 +138,10 @@ class _Loader:
             layout.bin(self._context, reading.bins)
         relabelling.compose(transactions)
         if has_names and names is not None:
-            unnamed = relabelling.look_up(comm, transactions, names)
+            _, unnamed = relabelling.look_up(comm, transactions, names)
             remarks.append(describing.labels("@ITEM names", unnamed))
         if self._lookup:
-            lookup, key = self._lookup
-            prefix = relabelling.prefix_of(self._plan, key)
-            unknown = relabelling.look_up(comm, transactions, lookup, prefix)
+            unknown = self._lookup.apply(comm, transactions)
             remarks.append(describing.labels(f"labels from {reading.lookup}", unknown))
         elif not (
             reading.layout or reading.sep or reading.split or reading.no_fill_down or has_names

@@ -24,6 +24,11 @@ def origin_of(comm: Comm, files: Visible) -> str:
     return comm.bcast(files.all[0].name if number == 1 and files.all else f"{number:,} files")
 
 
+def kinds_of(comm: Comm, files: Visible) -> set[str]:
+    """Return the containers that any rank's files are in."""
+    return set().union(*comm.allgather({source.kind for source in files.led_by(comm.rank)}))
+
+
 def plan_first(comm: Comm, reader: FileReader, files: Visible) -> FilePlan:
     """Plan the first file that is large enough to tell, which sets the pattern for the others."""
     sources = sorted(files.led_by(comm.rank), key=lambda s: -min(s.size, _TELLING_BYTES))

@@ -48,7 +48,10 @@ def test_frames(groups, monkeypatch, seed):
     filling.small_blocks(monkeypatch, seed)
     for comm in groups:
         share = filling.cut(rng, rows, comm.size)[comm.rank]
-        check(convert(filling.table_of(share)), comm, rows, options)
+        frames = [
+            convert(filling.table_of(part)) for part in filling.cut(random.Random(0), share, 3)
+        ]
+        check(iter(frames), comm, rows, options)
 
 
 def test_a_file_for_each_rank_of_which_only_the_first_has_a_value(world, shared):

@@ -233,6 +233,14 @@ def test_lookup(holding, tmp_path):
     assert found == tally([["item=drink", "item=food", "land=Peru"]])
 
 
+@pytest.mark.parametrize("text", ["colour,name\nr,red\ng,green\n", "colour=r,colour=red\n"])
+def test_a_lookup_s_header_names_the_column_that_it_serves(holding, tmp_path, text):
+    (table := tmp_path / "colours.csv").write_text(text)
+    data = holding({"colour": ["r", "b"], "size": ["r", "l"]})
+    expected = tally([["colour=red", "size=r"], ["colour=b", "size=l"]])
+    assert counts(data, layout="table", lookup=table) == expected
+
+
 def test_a_bad_lookup(tmp_path):
     table = write_csv(tmp_path / "kinds.csv", KINDS | {"aisle": range(6)})
     for options, message in [

@@ -47,6 +47,10 @@ def _check_reading(reading: Reading) -> None:
     _refuse(reading.split and layout == "onehot", "the cells of --layout onehot cannot be --split.")
     is_table = layout in (None, "table") and not reading.basket_column
     _refuse(reading.bins and not is_table, "--bins needs --layout table.")
+    _refuse(
+        reading.keep_empty and reading.where,
+        "--keep-empty has no effect beside --where, which keeps no blank line. Leave one out.",
+    )
     _refuse(reading.date_format and not reading.where, "--date-format belongs to --where.")
     _refuse(
         (reading.lookup_key or reading.lookup_label) and not reading.lookup,

@@ -14,7 +14,7 @@ from parallel_arm.model.options import Reading
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.recognition.asking import settle
 from parallel_arm.readers.recognition.columns import plan_columns
-from parallel_arm.readers.recognition.sample import Sample
+from parallel_arm.readers.recognition.sample import Sample, called_columns
 from parallel_arm.readers.records import Plan, not_truth, row_of, true_ids
 from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.runtime.arrays import joined, offsets_of
@@ -23,6 +23,8 @@ from parallel_arm.runtime.jit.machine import PADDING
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 500
+WAS_ONE_HOT = b"parallel_arm.one_hot"
+"""Marks a table that lists the true cells of each row of a matrix."""
 _SAMPLE_CELLS = 20_000
 _LIST_TYPES = (
     pa.ListType | pa.LargeListType | pa.FixedSizeListType | pa.ListViewType | pa.LargeListViewType
@@ -46,6 +48,13 @@ def plan_table(origin: str, table: pa.Table, reading: Reading, partitions: int =
     names = tuple(name.strip() for name in table.column_names)
     if not names:
         raise InputError(f"{origin} has no columns.")
+    if WAS_ONE_HOT in (table.schema.metadata or {}):
+        if called_columns(reading) or reading.split or reading.layout not in (None, "onehot"):
+            raise InputError(
+                "the matrix is one-hot, so other layouts and the options for columns and cells "
+                "have no effect on it. Slice the matrix, or pass it as a frame."
+            )
+        reading = reading._replace(layout=None)
     lists = tuple(column for column, kind in enumerate(table.schema.types) if is_list(kind))
     saved = (table.schema.pandas_metadata or {}).get("index_columns", [])
     index = tuple(column for column, name in enumerate(table.column_names) if name in saved)

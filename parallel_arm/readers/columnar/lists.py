@@ -1,4 +1,4 @@
-"""Turn baskets of Python objects into an Arrow table with one column of lists."""
+"""Turn Python objects into Arrow's. Baskets become a table with one column of lists."""
 
 import contextlib
 import os
@@ -14,6 +14,31 @@ from parallel_arm.runtime.arrays import offsets_of, ranges_of
 
 _BLOCK_ITEMS = 1 << 17
 FAILURES = (pa.ArrowException, TypeError, OverflowError, UnicodeError)
+MIXED_WITH_FRAMES = "the data holds both frames and a {}. Pass only frames, or only baskets."
+
+
+def is_frame(data: Any) -> bool:
+    """Know the frames of pandas, Polars and Arrow without importing the first two."""
+    names = {kind.__name__ for kind in type(data).__mro__}
+    return isinstance(data, pa.Table | pa.RecordBatch) or bool(names & {"DataFrame", "LazyFrame"})
+
+
+def from_columns(columns: list[Any], names: list[str] | None = None) -> pa.Table:
+    names = names or [str(number + 1) for number in range(len(columns))]
+    return pa.Table.from_arrays(list(map(as_column, columns)), names)
+
+
+def as_column(values: Any) -> Any:
+    try:
+        array = pa.array(values, from_pandas=True)
+        if not isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
+            return array
+    except FAILURES:
+        pass
+    cells = list(values)
+    if any(isinstance(cell, Iterable) and not isinstance(cell, str | bytes) for cell in cells):
+        return from_baskets(cells).column(0)
+    return label_array(cells)
 
 
 def from_lists(lists: Any) -> pa.Table:
@@ -33,6 +58,8 @@ def from_baskets(baskets: list[Any]) -> pa.Table:
                 'Write [["milk", "bread"], ["milk"]], or split each line first.'
             )
     if not kinds <= {list, tuple, set}:
+        if any(map(is_frame, {type(basket): basket for basket in baskets}.values())):
+            raise InputError(MIXED_WITH_FRAMES.format("basket"))
         baskets = list(map(list, baskets))
     sizes = np.fromiter(map(len, baskets), np.int64, len(baskets))
     with contextlib.suppress(TypeError, ValueError):

@@ -80,6 +80,8 @@ def _answers(
             continue  # it would contradict what the user gave
         longer = {name: getattr(given, name) + added[name] for name in added.keys() & _ADDING}
         answered = given._replace(**added | longer)
+        if given.drop_column and "item_column" in added and len(added) > 1:
+            when += " (and leave --drop-column out)"
         try:
             plan(answered)
             yield Offer(added, when)

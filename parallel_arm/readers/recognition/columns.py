@@ -46,10 +46,22 @@ def plan_columns(sample: Sample, reading: Reading, header: bool) -> Plan:
     if header:  # exports that were joined together repeat it
         sample = sample._replace(rows=[names, *(row for row in sample.rows if tuple(row) != names)])
     plan = _plan_columns(sample, reading, names)
+    read = {*plan.keys, *(plan.columns if plan.layout != "baskets" else ())}
+    if both := read.intersection(_find(sample, plan, reading.drop_column)):
+        name = plan.name(both.pop())
+        raise InputError(f"{sample.origin}: {name!r} cannot be both read and in --drop-column.")
     _check_filled(sample, plan)
     if plan.layout == "long" and reading.layout != LOOKUP:
         check_sample(sample, plan)
     return plan
+
+
+def as_planned(first: Plan, reading: Reading) -> Reading:
+    """Return the options that read a later part of the input as the first one was read."""
+    if first.layout in ("long", "lists"):
+        keys, items = (tuple(map(first.name, columns)) for columns in (first.keys, first.columns))
+        reading = reading._replace(basket_column=keys, item_column=items)
+    return reading._replace(layout=first.family)
 
 
 def _plan_columns(sample: Sample, reading: Reading, names: tuple[str, ...]) -> Plan:
@@ -168,8 +180,9 @@ def _plan_rows(sample: Sample, plan: Plan, layout: str | None, columns: tuple[in
 
 
 def _with_items(sample: Sample, plan: Plan, columns: tuple[int, ...]) -> Plan:
-    """Among several columns, `--split list` passes over those that show labels and no list."""
-    body, unsplit = sample.rows[bool(plan.names) :], []
+    """`--split list` passes over real lists and, among several columns, those that show none."""
+    body = sample.rows[bool(plan.names) :]
+    unsplit = [column for column in columns if plan.split == "list" and column in sample.lists]
     for column in columns if plan.split == "list" and len(columns) > 1 else ():
         if (firsts := {cell[:1] for cell in cells_of(body, column)} - {""}).isdisjoint(
             "[({"

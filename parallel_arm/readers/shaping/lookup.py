@@ -14,7 +14,7 @@ from parallel_arm.model.label_arrays import by_owner, concatenated, packed, unpa
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.unicode import composed
-from parallel_arm.runtime.arrays import offsets_of
+from parallel_arm.runtime.arrays import distinct, offsets_of
 from parallel_arm.runtime.comm import Comm
 
 Conflict = Callable[[str, str, str], NoReturn]
@@ -51,8 +51,8 @@ class Lookup:
             both = self._labels.labels().take(np.array([label, self._label_of[key]])).decoded()
             self._conflict(self._keys.labels().take(np.array([key])).decoded()[0], *sorted(both))
 
-    def join(self, comm: Comm, items: Strings, prefix: str = "") -> tuple[Strings, int]:
-        """Return each item's label, or else the item, and how many distinct items have none.
+    def join(self, comm: Comm, items: Strings, prefix: str = "") -> tuple[Strings, int, int]:
+        """Return each item's label, or else the item, and how many distinct ones have one and none.
 
         Only items that begin with the `prefix` are looked up, and they keep it. This is collective.
         """
@@ -68,12 +68,12 @@ class Lookup:
 
         mine = by_owner(items, comm.size)
         asked = exchange(comm, map(items.take, mine))
-        answers, unknown = owned._answer(concatenated(asked), prefix)
+        answers, known, unknown = owned._answer(concatenated(asked), prefix)
         cuts = pairwise(offsets_of([part.starts.size for part in asked]))
         found = concatenated(exchange(comm, (answers.take(np.s_[a:b]) for a, b in cuts)))
-        return found.take(np.argsort(np.concatenate(mine))), comm.sum(unknown)
+        return found.take(np.argsort(np.concatenate(mine))), comm.sum(known), comm.sum(unknown)
 
-    def _answer(self, items: Strings, prefix: str) -> tuple[Strings, int]:
+    def _answer(self, items: Strings, prefix: str) -> tuple[Strings, int, int]:
         known = len(self._keys)
         ids = self._keys.intern(items)
         strangers = self._keys.labels().take(np.s_[known:])
@@ -81,7 +81,7 @@ class Lookup:
         unknown = strangers.starts.size
         if prefix:
             unknown = sum(item.startswith(prefix) for item in strangers.decoded())
-        return self._labels.labels().take(label_of[ids]), unknown
+        return self._labels.labels().take(label_of[ids]), distinct(ids[ids < known]).size, unknown
 
 
 def exchange(comm: Comm, outgoing: Iterable[Strings]) -> list[Strings]:

@@ -9,7 +9,7 @@ from parallel_arm.errors import InputError
 from parallel_arm.model.options import Reading
 from parallel_arm.readers.input_file import Source
 from parallel_arm.readers.recognition.asking import Doubt, Offer, settle
-from parallel_arm.readers.recognition.columns import plan_columns
+from parallel_arm.readers.recognition.columns import as_planned, plan_columns
 from parallel_arm.readers.recognition.foreign import check_text
 from parallel_arm.readers.recognition.header import (
     find_header,
@@ -185,10 +185,7 @@ def _plan(sample: Sample, reading: Reading) -> tuple[int, int, Plan]:
 
 def _plan_shard(sample: Sample, reading: Reading, first: Plan) -> tuple[int, int, Plan]:
     """A shard may repeat the header, with its columns in any order, or go on without one."""
-    given, reading = reading, reading._replace(layout=first.family)
-    if first.layout in ("long", "lists"):
-        keys, items = (tuple(map(first.name, columns)) for columns in (first.keys, first.columns))
-        reading = reading._replace(basket_column=keys, item_column=items)
+    given, reading = reading, as_planned(first, reading)
     names = {name.casefold() for name in first.names if name}
     shared = [len(names & {cell.casefold() for cell in row}) for row in sample.rows[:10]]
     if 2 * max(shared) > len(names):
