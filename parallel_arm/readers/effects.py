@@ -41,7 +41,7 @@ def check_containers(reading: Reading, kinds: Collection[str], lookup: Collectio
         present = {*kinds, *(lookup if name == "encoding" else ())}
         if getattr(reading, name) != Reading._field_defaults[name] and present.isdisjoint(served):
             option = header_flag(reading) if name == "header" else flag(name)
-            refuse_idle(option, f"on {_CONTAINERS[min(kinds)]}, which {why}")
+            refuse_idle(option, f"on {_CONTAINERS.get(kind := min(kinds), kind)}, which {why}")
 
 
 def check_plan(reading: Reading, plan: Plan, is_one_kind: bool) -> None:

@@ -129,12 +129,12 @@ class FillDown:
             asking.tickets[:] = count + 1 + np.arange(asking.tickets.size)
             blanks.append(self._spill.put(asking.pack()))
             count += asking.tickets.size
-        answers = values_above(self._context, self._values[number], blanks, count)
+        answers, ids = values_above(self._context, self._values[number], blanks, count)
         self._values[number] = []
         for block, asked in zip(self._waiting, blanks, strict=True):
             column = block.plan.filled[number]
             runs, cells = block.runs(column), block.cells(column)
-            found = answers.take(Entries.unpack([asked.get()]).tickets)
+            found = answers.take(ids[Entries.unpack([asked.get()]).tickets])
             found = Column.unpack(Column(found).pack()).labels  # without the other blocks' text
             sources = np.arange(size := runs.rows.size)
             sources[runs.is_first & runs.lack(cells)] = size + np.arange(found.starts.size)

@@ -15,7 +15,6 @@ from parallel_arm.model.labels import Strings, Vocabulary, hashes
 from parallel_arm.readers.layouts.keys import has_value
 from parallel_arm.readers.shaping.lookup import exchange
 from parallel_arm.runtime.arrays import offsets_of, pack, unpack
-from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I32, I64
 from parallel_arm.runtime.memory import MB
@@ -26,6 +25,7 @@ PLACE_WORDS = 5
 _MARKS = 1 << 18
 """The slots in which ranks mark the keys that they ask about. Other values need not travel."""
 _ROUND_BYTES = 8 * MB
+"""Twice what a rank sends at a time. The join holds about eight copies of that."""
 
 
 class Entries(NamedTuple):
@@ -65,8 +65,8 @@ def filled_down(cells: Strings, is_first: np.ndarray) -> Strings:
 
 def values_above(
     context: RunContext, values: list[Stored], blanks: list[Stored], tickets: int
-) -> Strings:
-    """Return the answer for each ticket of some packed entries. This is collective."""
+) -> tuple[Strings, I32]:
+    """Return the distinct answers to some packed entries, and each ticket's. This is collective."""
     comm, is_asked = context.comm, np.zeros(_MARKS, np.uint8)
     for part in blanks:
         is_asked[_slots(Entries.unpack([part.get()]))] = 1
@@ -74,7 +74,7 @@ def values_above(
     words = comm.sum(sum(part.size for part in values + blanks))
     # Among the values, about as large a share is asked for as the slots are marked.
     size = 4 * (words * int(is_asked.sum()) // _MARKS + comm.sum(sum(p.size for p in blanks)))
-    count = size // (comm.size * context.budget.block(_ROUND_BYTES)) + 1
+    count = size // (comm.size * context.budget.block(_ROUND_BYTES) // 2) + 1
     rounds: list[list[Stored]] = [[] for _ in range(count)]
     for part in values + blanks:
         slots = _slots(entries := Entries.unpack([part.get()]))
@@ -89,24 +89,27 @@ def values_above(
     while rounds:
         entries = Entries.unpack([nothing, *(part.get() for part in rounds.pop())])
         outgoing = [entries.take(own) for own in by_owner(entries.keys, comm.size)]
-        for sent, found in zip(outgoing, _answers(comm, outgoing), strict=True):
+        for sent, found in zip(outgoing, _answers(context, outgoing), strict=True):
             ids[sent.tickets[sent.tickets > 0]] = answers.intern(found.take(sent.tickets > 0))
-        context.budget.require(answers.nbytes + 3 * ids.nbytes, "filling down", 0.3)
+        context.budget.require(answers.nbytes + ids.nbytes, "filling down", 0.3)
         context.meter.tick("filling down")
-    return answers.labels().take(ids)
+    return answers.labels(), ids
 
 
 def _slots(entries: Entries) -> I64:
     return hashes(entries.keys) >> 32 & _MARKS - 1  # the low bits choose the owner
 
 
-def _answers(comm: Comm, outgoing: list[Entries]) -> list[Strings]:
+def _answers(context: RunContext, outgoing: list[Entries]) -> list[Strings]:
     """Send entries to their owners, and return their cells as those have filled them."""
-    arrived = comm.alltoall_arrays([entries.pack() for entries in outgoing])
+    arrived = context.comm.alltoall_arrays([entries.pack() for entries in outgoing])
+    context.budget.require(
+        3 * sum(part.nbytes for part in arrived), "filling down the largest basket"
+    )
     owned = Entries.unpack(arrived)
     baskets = Vocabulary().intern(owned.keys)
     order = np.lexsort([*owned.places.T[::-1], baskets])
     found = filled_down(owned.cells.take(order), np.diff(baskets[order], prepend=0) != 0)
     found = found.take(np.argsort(order))
     cuts = pairwise(offsets_of([unpack(message)[-1].size for message in arrived]))
-    return exchange(comm, (found.take(np.s_[a:b]) for a, b in cuts))
+    return exchange(context.comm, (found.take(np.s_[a:b]) for a, b in cuts))
