@@ -37,7 +37,7 @@ def test_times_compare_as_they_are_written(form):
     cells = [time.strftime(form) for time in times]
     plain = form.replace("%X", "%H:%M:%S")
     written = [datetime.strptime(cell, plain).replace(tzinfo=None) for cell in cells]
-    for at in rng.sample([n for n, time in enumerate(written) if time > min(written)], 2):
+    for at in [written.index(time) for time in sorted(written)[35::24]]:
         for sign, passes in SIGNS.items():
             expected = [n for n, time in enumerate(written) if passes(time, written[at])]
             assert kept(cells, f"at {sign} {cells[at]}", form) == expected
