@@ -26,7 +26,7 @@ def unpacked(message: I32) -> Strings:
 
 
 def concatenated(parts: list[Strings]) -> Strings:
-    shifts = offsets_of([part.text.size for part in parts]).tolist()
+    shifts = offsets_of([part.text.size for part in parts], np.int32).tolist()
     starts, ends = (
         joined((part[side] + shift for part, shift in zip(parts, shifts, strict=False)), np.int32)
         for side in (1, 2)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from parallel_arm.errors import LimitError
+
 _PAGE = 4096
 
 
@@ -21,6 +23,11 @@ def offsets_of(sizes: Any, dtype: Any = np.int64) -> Any:
     """Return where each of some consecutive parts starts, and where the last one ends."""
     offsets = np.zeros(len(sizes) + 1, dtype)
     np.cumsum(sizes, out=offsets[1:])
+    if offsets.itemsize < 8 and (total := np.add.reduce(sizes, dtype=np.int64)) != offsets[-1]:
+        raise LimitError(
+            f"a block would hold {total:,} items or bytes of labels, and the most is "
+            f"{np.iinfo(dtype).max:,}. Use more ranks, shorter labels or a higher support."
+        )
     return offsets
 
 
