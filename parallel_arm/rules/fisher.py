@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 
+from parallel_arm.rules.elementary import exp, log
 from parallel_arm.runtime.jit import F64, I64, helper, kernel
 
-_SMALL = np.array([math.lgamma(number + 1) for number in range(64)])
-_HALF_LOG_TAU = math.log(math.tau) / 2
+_SMALL = np.array([log(float(math.factorial(number))) for number in range(64)])
+_HALF_LOG_TAU = log(math.tau) / 2
 
 
 def log_fisher_p(both: I64, a: I64, c: I64, n: int) -> F64:
@@ -15,6 +16,11 @@ def log_fisher_p(both: I64, a: I64, c: I64, n: int) -> F64:
     logs = np.empty(both.size)
     _log_p(both, a, c, n, logs)
     return logs
+
+
+def fisher_p(both: I64, a: I64, c: I64, n: int) -> F64:
+    _exponentiate(values := log_fisher_p(both, a, c, n))
+    return values
 
 
 def change_p(both: I64, a: I64, old_both: I64, old_a: I64) -> F64:
@@ -29,7 +35,7 @@ def _log_factorial(number: int) -> float:
     if number < _SMALL.size:
         return _SMALL[number]
     series = (1 / 12 - (1 / 360 - 1 / (1260.0 * number * number)) / (number * number)) / number
-    return (number + 0.5) * math.log(number) - number + _HALF_LOG_TAU + series
+    return (number + 0.5) * log(float(number)) - number + _HALF_LOG_TAU + series
 
 
 @helper
@@ -45,7 +51,7 @@ def _log_tail(both: int, a: int, c: int, n: int) -> float:
         total += term
         if term < total * 1e-16:
             break
-    return first + math.log(total)
+    return first + log(total)
 
 
 @kernel
@@ -56,8 +62,14 @@ def _log_p(both: I64, a: I64, c: I64, n: int, logs: F64) -> None:
         elif both[at] * n > a[at] * c[at]:
             logs[at] = min(_log_tail(both[at], a[at], c[at], n), 0.0)
         else:  # the other tail is the upper one of the antecedent against "not the consequent"
-            fewer = math.exp(_log_tail(a[at] - both[at] + 1, a[at], n - c[at], n))
-            logs[at] = math.log(1 - fewer)
+            fewer = exp(_log_tail(a[at] - both[at] + 1, a[at], n - c[at], n))
+            logs[at] = log(1 - fewer)
+
+
+@kernel
+def _exponentiate(values: F64) -> None:
+    for at in range(values.size):
+        values[at] = exp(values[at])
 
 
 @kernel
@@ -67,4 +79,4 @@ def _change_p(both: I64, a: I64, old_both: I64, old_a: I64, p_values: F64) -> No
         if rise:  # the smaller tail is the upper one of the more confident sample
             hits, size = (both[at], a[at]) if rise > 0 else (old_both[at], old_a[at])
             tail = _log_tail(hits, size, both[at] + old_both[at], a[at] + old_a[at])
-            p_values[at] = min(2 * math.exp(tail), 1.0)
+            p_values[at] = min(2 * exp(tail), 1.0)

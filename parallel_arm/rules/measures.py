@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.rules.batch import Rules
-from parallel_arm.rules.fisher import log_fisher_p
+from parallel_arm.rules.fisher import fisher_p, log_fisher_p
 from parallel_arm.runtime.jit import F64, I64
 
 
@@ -67,7 +67,7 @@ MEASURES: dict[str, Callable[[Counts], np.ndarray]] = {
     "imbalance": lambda k: np.abs(k.a - k.c) / (k.a + k.c - k.both),
     "odds_ratio": _odds_ratio,
     "chi_squared": _chi_squared,
-    "fisher_p": lambda k: np.exp(log_fisher_p(*k)),
+    "fisher_p": lambda k: fisher_p(*k),
 }
 
 

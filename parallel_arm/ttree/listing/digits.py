@@ -3,8 +3,6 @@
 Each function returns the position after what it wrote, and may scribble on the 64 bytes beyond.
 """
 
-import math
-
 import numpy as np
 
 from parallel_arm.model.labels import Strings
@@ -16,9 +14,28 @@ LONGEST_NUMBER = 24
 _ZEROS = 0x3030303030303030
 _POINT, _MINUS, _E = b".-e"
 _POWERS = np.array([float(f"1e{power}") for power in range(-308, 309)])
+_LAST_EXACT = 22
+"""A double holds the powers of ten up to this one exactly."""
 _DIGITS = 15
+_LEAST_SHIFT, _MOST_SHIFT, _WIDTH = _DIGITS - 1 - 308, _DIGITS - 1 + 324, 20
+_LEAST_NORMAL = 2.0**-1022
 _FOUR_DIGITS = np.indices((10,) * 4, np.uint8).reshape(4, -1).T.ravel().view("<i4")
 """For each number below 10,000, a digit in each byte."""
+
+
+def _wide_powers() -> U8:
+    """Return each power of ten's first `_WIDTH` bytes, rounded up, with the lowest byte first."""
+    above, below, power = [], [], 1
+    for _ in range(_MOST_SHIFT + 1):
+        bits = power.bit_length()
+        above.append(-(-power << 8 * _WIDTH >> bits))
+        below.append(-((-1 << 8 * _WIDTH - 1 + bits) // power))
+        power *= 10
+    powers = below[-_LEAST_SHIFT:0:-1] + above
+    return np.frombuffer(b"".join(power.to_bytes(_WIDTH, "little") for power in powers), np.uint8)
+
+
+_WIDE_POWERS = _wide_powers()
 
 
 @inline
@@ -59,9 +76,45 @@ def put_count(out: U8, to: int, count: int) -> int:
 
 
 @inline
+def _binary(value: float) -> tuple[int, int]:
+    """Return the 53 bits of a positive number, and the power of two that the first stands for."""
+    is_tiny = value < _LEAST_NORMAL
+    bits = int(np.float64(value * 2.0**64 if is_tiny else value).view(np.int64))
+    return bits & (1 << 52) - 1 | 1 << 52, (bits >> 52) - 1023 - 64 * is_tiny
+
+
+@helper
+def _shifted_exactly(value: float, places: int) -> int:
+    """Do `_shifted` in whole numbers, a byte of the power at a time.
+
+    A power's rounding reaches only the product's lowest 7 bytes. No double comes so close to a
+    tie without being one.
+    """
+    mantissa, exponent = _binary(value)
+    start, product, rest = (places - _LEAST_SHIFT) * _WIDTH, 0, 0
+    for at in range(_WIDTH - 7 if 0 <= places <= _LAST_EXACT else 0, _WIDTH):
+        rest |= product & 0xFF if at > 7 else 0
+        product = (product >> 8) + mantissa * int(_WIDE_POWERS[start + at])
+    point = 59 - exponent - (places * 217706 >> 16)  # 217706 / 2^16 is log2(10)
+    rises_at_half = (rest != 0) | product >> point & 1
+    return product + (1 << point - 1) - 1 + rises_at_half >> point
+
+
+@inline
+def _shifted(value: float, places: int) -> int:
+    """Return the whole number nearest to `value * 10^places`, and of two the even one."""
+    if 0 <= places <= _LAST_EXACT:
+        product = value * _POWERS[308 + places]
+        nearest = np.rint(product)
+        if abs(product - nearest) != 0.5:  # which the product's own rounding may have made it
+            return int(nearest)
+    return _shifted_exactly(value, places)
+
+
+@inline
 def put_share(out: U8, to: int, share: float) -> int:
     """Write a number from 0 to 1 with six decimals."""
-    digits = _eight_digits(int(np.rint(share * 1e6))) | _ZEROS
+    digits = _eight_digits(_shifted(share, 6)) | _ZEROS
     store_word(out, to, digits & -1 << 16 | _POINT << 8 | digits >> 8 & 0xFF)
     return to + 8
 
@@ -72,17 +125,15 @@ def put_real(out: U8, to: int, value: float) -> int:
     if value < 0:
         out[to] = _MINUS
         to, value = to + 1, -value
-    if value < 1e-290:
+    if value == 0:
         store_word(out, to, _ZEROS & ~0xFF00 | _POINT << 8)
         return to + 3
-    power = 0
-    if 1e-3 <= value < 10:
-        power -= (value < 1) + (value < 0.1) + (value < 0.01)
-    else:
-        power = math.floor(math.log10(value))
-    scaled = int(np.rint(value * _POWERS[308 + _DIGITS - 1 - power]))
-    if scaled >= 10**_DIGITS:
-        scaled, power = scaled // 10, power + 1
+    power = _binary(value)[1] * 78913 >> 18  # 78913 / 2^18 is log10(2)
+    power += power >= -308 and value >= _POWERS[309 + power]
+    scaled = _shifted(value, _DIGITS - 1 - power)
+    while scaled >= 10**_DIGITS:  # as it is when it rounds up, or is too small for `_POWERS`
+        power += 1
+        scaled = _shifted_exactly(value, _DIGITS - 1 - power)
     plain = -5 < power < _DIGITS - 1
     whole = power + 1 if plain else 1
 
