@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from parallel_arm.rules.elementary import exp, log
-from parallel_arm.runtime.jit import F64, I64, helper, kernel
+from parallel_arm.runtime.jit import F64, I64, helper, inline, kernel
 
 _SMALL = np.array([log(float(math.factorial(number))) for number in range(64)])
 _HALF_LOG_TAU = log(math.tau) / 2
@@ -30,11 +30,12 @@ def change_p(both: I64, a: I64, old_both: I64, old_a: I64) -> F64:
     return p_values
 
 
-@helper
+@inline
 def _log_factorial(number: int) -> float:
     if number < _SMALL.size:
         return _SMALL[number]
-    series = (1 / 12 - (1 / 360 - 1 / (1260.0 * number * number)) / (number * number)) / number
+    inverse = 1 / number
+    series = (1 / 12 - (1 / 360 - inverse * inverse * (1 / 1260)) * inverse * inverse) * inverse
     return (number + 0.5) * log(float(number)) - number + _HALF_LOG_TAU + series
 
 

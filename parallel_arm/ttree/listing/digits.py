@@ -14,8 +14,8 @@ LONGEST_NUMBER = 24
 _ZEROS = 0x3030303030303030
 _POINT, _MINUS, _E = b".-e"
 _POWERS = np.array([float(f"1e{power}") for power in range(-308, 309)])
-_LAST_EXACT = 22
-"""A double holds the powers of ten up to this one exactly."""
+_FIVES = 5 ** np.arange(23)
+"""A double holds as many powers of ten exactly."""
 _DIGITS = 15
 _LEAST_SHIFT, _MOST_SHIFT, _WIDTH = _DIGITS - 1 - 308, _DIGITS - 1 + 324, 20
 _LEAST_NORMAL = 2.0**-1022
@@ -35,7 +35,7 @@ def _wide_powers() -> U8:
     return np.frombuffer(b"".join(power.to_bytes(_WIDTH, "little") for power in powers), np.uint8)
 
 
-_WIDE_POWERS = _wide_powers()
+_WIDE_POWERS = _wide_powers().reshape(-1, _WIDTH)
 
 
 @inline
@@ -77,38 +77,57 @@ def put_count(out: U8, to: int, count: int) -> int:
 
 @inline
 def _binary(value: float) -> tuple[int, int]:
-    """Return the 53 bits of a positive number, and the power of two that the first stands for."""
-    is_tiny = value < _LEAST_NORMAL
-    bits = int(np.float64(value * 2.0**64 if is_tiny else value).view(np.int64))
-    return bits & (1 << 52) - 1 | 1 << 52, (bits >> 52) - 1023 - 64 * is_tiny
+    """Return the 53 bits of a normal number, and the power of two that the first stands for."""
+    bits = int(np.float64(value).view(np.int64))
+    return bits & (1 << 52) - 1 | 1 << 52, (bits >> 52) - 1023
 
 
-@helper
-def _shifted_exactly(value: float, places: int) -> int:
-    """Do `_shifted` in whole numbers, a byte of the power at a time.
-
-    A power's rounding reaches only the product's lowest 7 bytes. No double comes so close to a
-    tie without being one.
-    """
-    mantissa, exponent = _binary(value)
-    start, product, rest = (places - _LEAST_SHIFT) * _WIDTH, 0, 0
-    for at in range(_WIDTH - 7 if 0 <= places <= _LAST_EXACT else 0, _WIDTH):
-        rest |= product & 0xFF if at > 7 else 0
-        product = (product >> 8) + mantissa * int(_WIDE_POWERS[start + at])
-    point = 59 - exponent - (places * 217706 >> 16)  # 217706 / 2^16 is log2(10)
-    rises_at_half = (rest != 0) | product >> point & 1
-    return product + (1 << point - 1) - 1 + rises_at_half >> point
+@inline
+def _power_of(value: float) -> int:
+    """Return the power of ten of a normal number's first digit."""
+    power = _binary(value)[1] * 78913 >> 18  # 78913 / 2^18 is log10(2)
+    return power + (value >= _POWERS[309 + power])
 
 
 @inline
 def _shifted(value: float, places: int) -> int:
-    """Return the whole number nearest to `value * 10^places`, and of two the even one."""
-    if 0 <= places <= _LAST_EXACT:
-        product = value * _POWERS[308 + places]
-        nearest = np.rint(product)
-        if abs(product - nearest) != 0.5:  # which the product's own rounding may have made it
-            return int(nearest)
-    return _shifted_exactly(value, places)
+    """Return the whole number nearest to `value * 10^places`, and of two the even one.
+
+    The power must be exact as a double. The product's own rounding can then mislead only by making
+    a tie, and the exact product says on which side of that it lies.
+    """
+    product = value * _POWERS[308 + places]
+    nearest = np.rint(product)
+    if abs(product - nearest) != 0.5:
+        return int(nearest)
+    mantissa, exponent = _binary(value)
+    whole, half = int(product), 51 - exponent - places
+    # Both sides may overflow, but their difference is small.
+    excess = mantissa * int(_FIVES[places]) - (2 * whole + 1 << half if half < 64 else 0)
+    return whole + (excess + (whole & 1) - 1 & 1 << 62 == 0)
+
+
+@helper
+def _far_digits(value: float) -> tuple[int, int]:
+    """Return the digits and the power of ten of any positive number, from whole numbers alone.
+
+    It is multiplied by a wide power, a byte at a time. That power's rounding reaches only the
+    product's lowest 7 bytes, and no double comes so close to a tie without being one.
+    """
+    is_tiny = value < _LEAST_NORMAL
+    mantissa, exponent = _binary(value * 2.0**64 if is_tiny else value)
+    exponent -= 64 * is_tiny
+    power = exponent * 78913 >> 18 if is_tiny else _power_of(value)
+    while True:
+        places, product, rest = _DIGITS - 1 - power, 0, 0
+        for at in range(_WIDTH):
+            rest |= product & 0xFF if at > 7 else 0
+            product = (product >> 8) + mantissa * int(_WIDE_POWERS[places - _LEAST_SHIFT, at])
+        point = 59 - exponent - (places * 217706 >> 16)  # 217706 / 2^16 is log2(10)
+        digits = product + (1 << point - 1) - 1 + ((rest != 0) | product >> point & 1) >> point
+        if digits < 10**_DIGITS:
+            return digits, power
+        power += 1
 
 
 @inline
@@ -119,7 +138,7 @@ def put_share(out: U8, to: int, share: float) -> int:
     return to + 8
 
 
-@helper
+@inline
 def put_real(out: U8, to: int, value: float) -> int:
     """Write a finite number with up to 15 significant digits, as both JSON and CSV take it."""
     if value < 0:
@@ -128,27 +147,32 @@ def put_real(out: U8, to: int, value: float) -> int:
     if value == 0:
         store_word(out, to, _ZEROS & ~0xFF00 | _POINT << 8)
         return to + 3
-    power = _binary(value)[1] * 78913 >> 18  # 78913 / 2^18 is log10(2)
-    power += power >= -308 and value >= _POWERS[309 + power]
-    scaled = _shifted(value, _DIGITS - 1 - power)
-    while scaled >= 10**_DIGITS:  # as it is when it rounds up, or is too small for `_POWERS`
-        power += 1
-        scaled = _shifted_exactly(value, _DIGITS - 1 - power)
+    if 1e-8 <= value < 1e14:
+        if 1e-3 <= value < 10:
+            power = -((value < 1) + (value < 0.1) + (value < 0.01))
+        else:
+            power = _power_of(value)
+        scaled = _shifted(value, _DIGITS - 1 - power)
+        if scaled == 10**_DIGITS:
+            scaled, power = 10 ** (_DIGITS - 1), power + 1
+    else:
+        scaled, power = _far_digits(value)
     plain = -5 < power < _DIGITS - 1
     whole = power + 1 if plain else 1
 
     # The digits go one place too far right, and the whole part then moves back over the gap.
     store_word(out, to, _ZEROS)
     first = to + 1 + max(0, 1 - whole)
-    store_word(out, first, shift_right(_eight_digits(scaled // 10**8) | _ZEROS, 8))
-    store_word(out, first + 7, _eight_digits(scaled % 10**8) | _ZEROS)
+    head = shift_right(scaled, 8) // (10**8 >> 8)  # which has no sign to look after
+    high, low = _eight_digits(head), _eight_digits(scaled - head * 10**8)
+    store_word(out, first, shift_right(high | _ZEROS, 8))
+    store_word(out, first + 7, low | _ZEROS)
     for at in range(to, to + whole):
         out[at] = out[at + 1]
     point = to + max(whole, 1)
     out[point] = _POINT
-    to = first + _DIGITS
-    while to > point + 2 and out[to - 1] == _ZEROS & 0xFF:
-        to -= 1
+    last_bit = _binary(float(low) * 2.0**64 + float(high))[1]  # of the last digit but zeros
+    to = max(first + (last_bit >> 3), point + 2)
     if plain:
         return to
     out[to], out[to + 1] = _E, _MINUS
