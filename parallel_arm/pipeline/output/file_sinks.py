@@ -52,7 +52,7 @@ class _LineSink(FileSink):
         self.file.write(text)
 
 
-class _ParquetSink(FileSink):
+class ParquetSink(FileSink):
     def __init__(
         self, context: RunContext, file: OutputFile, items: Items, labels: Labels,
         kind: type[Itemsets | Rules], measures: tuple[str, ...],
@@ -65,6 +65,11 @@ class _ParquetSink(FileSink):
         self.add = self._writer.add
         file.write_header(MAGIC)
 
+    @property
+    def filled(self) -> float:
+        """How many row groups this rank's part of the round would fill."""
+        return self._writer.filled
+
     def end_slice(self) -> None:
         self._writer.end_group()
 
@@ -72,6 +77,7 @@ class _ParquetSink(FileSink):
         rows, entries = self._writer.place(self.file.end_round(slices))
         self.delivered += rows
         self.entries += entries
+        self._writer.grow(self._comm.sum(len(self.entries)))
 
     def finish(self, record: dict[str, Any]) -> None:
         rows = self._comm.sum(self.delivered)
@@ -114,7 +120,7 @@ def itemset_file(
         check_rows(file.path, results.total, "itemsets")
         return listing(_WorkbookSink(context, file, items, None), items, lengths)
     if format_of(file.path) == "parquet":
-        return listing(_ParquetSink(context, file, items, labels, Itemsets, ()), items, lengths)
+        return listing(ParquetSink(context, file, items, labels, Itemsets, ()), items, lengths)
     sink = _LineSink(file)
     text = ItemsetText(format_of(file.path), items, lengths, sink.write, labels)
     sink.add = lambda part: text.add(*part)
@@ -130,7 +136,7 @@ def rule_file(
     if format_of(file.path) == "xlsx":
         return _WorkbookSink(context, file, items, query)
     if format_of(file.path) == "parquet":
-        return _ParquetSink(context, file, items, labels, Rules, query.rule_measures)
+        return ParquetSink(context, file, items, labels, Rules, query.rule_measures)
     sink = _LineSink(file)
     text = RuleText(format_of(file.path), items, query, sink.write, labels)
     sink.add = text.add

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parallel_arm.pipeline.output.file_sinks import ParquetSink
 from parallel_arm.pipeline.output.sinks import Part, Sink, slice_of
 from parallel_arm.pipeline.output.slicing import Slicer, Window
 from parallel_arm.runtime.comm.stealing import claimed
@@ -22,6 +23,8 @@ _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004
 _FIRST_SLICES, _MOST_SLICES = 8, 32
 """For each worker, in a round."""
 _MOST_GROWTH = 4
+_PARQUET_SLICES = 1 << 13
+"""The most in a file, but for the first rounds'. Each ends a row group, which are limited."""
 
 
 class Position(NamedTuple):
@@ -58,7 +61,8 @@ class Rounds:
         so each later round is sized by the time and the bytes that the last one took.
         """
         comm, local, workers = self._context.comm, self._results.local, self._workers
-        work, slices = max(lines, 1.0), _FIRST_SLICES
+        parquet = next((sink for sink in sinks if isinstance(sink, ParquetSink)), None)
+        work, slices = max(lines, 1.0), 1 if parquet else _FIRST_SLICES
         while position.lines < self._results.total:
             cuts, ranks = self._slicer.plan(position.lines, work, slices * (workers > 1), workers)
             own = [
@@ -70,13 +74,17 @@ class Rounds:
                 seconds = self._make_all(own, position.slices, sinks, make)
             held = sum(sink.held.nbytes for sink in sinks)
             held += 4 * sum(info.size for info in needed) * (comm.size > 1)
+            filled = parquet.filled if parquet else 0
             for sink in sinks:
                 sink.end_round(ranks.size)
-            seconds, held = comm.allreduce(np.array([seconds, held])) / workers
-            fullness = max(seconds / _ROUND_SECONDS, held / round_bytes(self._context))
-            growth = 1 / max(fullness, 1 / _MOST_GROWTH)
+            own_costs = [seconds, held / round_bytes(self._context), filled]
+            seconds, held, filled = comm.allreduce(np.array(own_costs)) / workers
+            if parquet:
+                least = self._slicer.work / _PARQUET_SLICES / work
+                growth, slices = _next_of_groups(seconds, held, filled, least, workers)
+            else:
+                growth, slices = _next_round(seconds, held)
             work = max(work * growth, 1.0)
-            slices = int(np.clip(seconds * growth / _SLICE_SECONDS, _FIRST_SLICES, _MOST_SLICES))
             position = Position(cuts[-1], position.slices + ranks.size)
             yield position
 
@@ -118,3 +126,24 @@ class Rounds:
                     make(earlier + task.number, parts)
                 seconds += time.process_time() - began
         return seconds
+
+
+def _next_round(seconds: float, held: float) -> tuple[float, int]:
+    """Return how the work should grow, and each worker's slices. `held` is 1 in a full round."""
+    growth = 1 / max(seconds / _ROUND_SECONDS, held, 1 / _MOST_GROWTH)
+    return growth, int(np.clip(seconds * growth / _SLICE_SECONDS, _FIRST_SLICES, _MOST_SLICES))
+
+
+def _next_of_groups(
+    seconds: float, held: float, filled: float, least: float, workers: int
+) -> tuple[float, int]:
+    """Do the same where no row group spans two slices, so that more ranks make no smaller groups.
+
+    A slice fills a group, or else takes as long as one rank's whole round would. It is also at
+    `least` some multiple of a worker's last round.
+    """
+    size = 1 / max(filled, seconds / _ROUND_SECONDS, 1 / _MOST_GROWTH)
+    wanted = size * (_FIRST_SLICES if workers > 1 else 1)  # so that some can be stolen
+    growth, _ = _next_round(min(seconds, _ROUND_SECONDS / wanted), held)
+    growth = min(max(growth, least), _MOST_GROWTH)
+    return growth, int(np.clip(growth / max(size, least), 1, _MOST_SLICES))

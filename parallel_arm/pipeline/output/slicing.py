@@ -37,6 +37,11 @@ class Slicer:
         self._work = offsets_of(chunks.lines + chunks.sizes // 2, np.float64)
         self._new_owners = self._work[np.flatnonzero(np.diff(chunks.owners, prepend=-1, append=-1))]
 
+    @property
+    def work(self) -> float:
+        """That of all the lines."""
+        return float(self._work[-1])
+
     def plan(self, line: int, work: float, slices: int, workers: int) -> RoundPlan:
         """Plan the round that begins at a line, and gives each worker about that much work.
 

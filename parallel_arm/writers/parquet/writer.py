@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from parallel_arm.errors import LimitError
 from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
+from parallel_arm.runtime.arrays import ranges_of
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64
 from parallel_arm.runtime.memory import MB
@@ -17,8 +19,12 @@ from parallel_arm.writers.output_file import OutputFile
 from parallel_arm.writers.parquet.footer import footer
 from parallel_arm.writers.parquet.row_groups import RowGroup, RowGroupEncoder
 
-_GROUP_BYTES = 6 * MB
+_GROUP_BYTES, _LARGEST_GROUP = 6 * MB, 256 * MB
 """Of batches. Their columns and dictionaries take about four times as much."""
+MOST_GROUPS = (1 << 15) - 1
+"""Some readers number a file's row groups in 16 bits."""
+_GROUPS_A_DOUBLING = 1 << 10
+"""A file's size is not known beforehand, so its groups grow as it does."""
 
 
 class RowGroups:
@@ -61,18 +67,35 @@ class ParquetWriter(RowGroups):
         super().__init__(context, file, labels)
         self._items, self._measures = items, measures
         self._kind: Any = kind
-        self._limit = context.budget.block(_GROUP_BYTES)
+        self._largest = min(context.budget.room // 24, _LARGEST_GROUP)
         self._batches: list[Any] = []
         self._bytes = 0
+        self.grow(0)
+
+    def grow(self, groups: int) -> None:
+        """Hear how many groups the file has so far, and begin a round."""
+        if groups > MOST_GROUPS:
+            raise LimitError(
+                f"{self._file.path} would have more than {MOST_GROUPS:,} row groups, which some "
+                "readers refuse. Raise --memory for larger ones, write .csv, or ask for fewer."
+            )
+        self._limit = min(_GROUP_BYTES << groups // _GROUPS_A_DOUBLING, self._largest)
+        self.filled = 0.0
+        """How many groups this rank's batches of the round would fill."""
 
     def add(self, batch: Itemsets | Rules) -> None:
         self._batches.append(self._kind.join([batch]))
         self._bytes += batch.nbytes
-        if self._bytes >= self._limit:
-            self.end_group()
+        self.filled += batch.nbytes / self._limit
+        # Half a group stays behind, so that the end of a slice never makes a tiny one.
+        if 2 * self._bytes >= 3 * self._limit:
+            self.end_group(ranges_of([batch.nbytes for batch in self._batches], self._limit)[0][1])
 
-    def end_group(self) -> None:
-        batches, self._batches, self._bytes = self._batches, [], 0
+    def end_group(self, number: int | None = None) -> None:
+        """Write the first few batches, or all."""
+        batches = self._batches[:number]
+        del self._batches[:number]
+        self._bytes -= sum(batch.nbytes for batch in batches)
         if rows := sum(batch.counts.size for batch in batches):
             self.write(self._columns(batches), rows)
 
