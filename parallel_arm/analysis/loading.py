@@ -9,15 +9,11 @@ from parallel_arm.analysis.saved import Saved, read_saved
 from parallel_arm.errors import InputError
 from parallel_arm.model.options.groups import STANDARD_MEASURES
 from parallel_arm.rules.batch import COUNT_FIELDS
+from parallel_arm.writers.about import unrecorded
 
 
 def no_itemsets() -> pa.Table:
     return schema_of(["items", "count", "support"]).empty_table()
-
-
-def is_recorded(stats: dict[str, Any]) -> bool:
-    """Tell a run's own record from one that was made up for a file without."""
-    return "parallel_arm" in stats
 
 
 def load_run(paths: list[str]) -> tuple[dict[str, Any], tuple[pa.Table, pa.Table]]:
@@ -40,8 +36,7 @@ def load_run(paths: list[str]) -> tuple[dict[str, Any], tuple[pa.Table, pa.Table
     rules = found["rules"].table if "rules" in found else empty
     record = found["rules" if "rules" in found else "itemsets"].stats
     stats: dict[str, Any] = record or {
-        "input": {"description": " and ".join(paths), "notes": []},
-        "query": {},
+        **unrecorded(paths),
         "transactions": next(iter(totals), None),
         "min_count": 0,
         **({"scored": {}} if "change_p" in rules.column_names else {}),

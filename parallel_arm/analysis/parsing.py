@@ -28,7 +28,6 @@ LABELS = pa.list_(pa.string())
 FAILURES = (pa.ArrowException, ValueError, KeyError)
 
 _BLOCK_SIZE = 1 << 20
-_THREADS = 4
 _ARROWS_ROW = re.compile(r"\.? in row \d+|Row #\d+: ")
 _FIELDS = {*LISTS, *COUNT_FIELDS, *MEASURES}
 _UNBOUNDED = ("conviction", "odds_ratio")
@@ -39,13 +38,13 @@ _Reading = tuple[pa.Schema | None, _Parser]
 """The fields that the first line promises, unless a scanner cannot read them, and a parser."""
 
 
-def parse(file: IO[str], format: str) -> pa.Table | None:
-    """Return a file's table, or None if it is blank. Raise one of the `FAILURES` if it is bad."""
+def parse(file: IO[str], format: str, most_threads: int) -> Iterator[pa.Table]:
+    """Yield a table for each block, and none if all is blank. A bad one raises of `FAILURES`."""
     first, number = file.readline(), 1
     while first.isspace():
         first, number = file.readline(), number + 1
     if not first:
-        return None
+        return
     schema, parser = {"csv": _csv_parser, "jsonl": _jsonl_parser}.get(format, _text_parser)(first)
     scanner = Scanner(format, schema, _UNBOUNDED) if schema else None
 
@@ -56,17 +55,18 @@ def parse(file: IO[str], format: str) -> pa.Table | None:
 
     has_header = format == "csv"
     blocks = _blocks(file, "" if has_header else first, number + has_header)
-    tables = [parser(b"")] if has_header else []
+    if has_header:
+        yield parser(b"")
     for block in islice(blocks, 1):  # a small file needs no threads, and a large one the kernel
-        tables += table_of(*block)
-    with ThreadPoolExecutor(min(pa.cpu_count(), _THREADS)) as pool:
+        yield from table_of(*block)
+    with ThreadPoolExecutor(threads := min(pa.cpu_count(), most_threads)) as pool:
         waiting: deque[Future[list[pa.Table]]] = deque()
         for block in blocks:
             waiting.append(pool.submit(table_of, *block))
-            if len(waiting) > 2 * _THREADS:
-                tables += waiting.popleft().result()
-        tables += (table for job in waiting for table in job.result())
-    return pa.concat_tables(tables)
+            if len(waiting) > 2 * threads:
+                yield from waiting.popleft().result()
+        while waiting:
+            yield from waiting.popleft().result()
 
 
 def _blocks(file: IO[str], start: str, number: int) -> Iterator[tuple[bytes, int, int]]:

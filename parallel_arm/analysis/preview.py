@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.errors import LimitError, TimeUp
+from parallel_arm.errors import InputError, LimitError, TimeUp
 from parallel_arm.model.options import Options
+from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.model.thresholds import min_count_of, percent
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.rules import RulePhase
@@ -44,6 +45,7 @@ class Preview:
         self, comm: Comm, source: Input, options: Options, progress: Progress | None = None
     ) -> None:
         """Read the transactions."""
+        _check_effects(options)
         execution, began = options.execution, time.monotonic()
         context = self._context = RunContext.open(
             comm, execution.memory, execution.scratch, progress
@@ -89,6 +91,17 @@ class Preview:
         phase = RulePhase(self._context, found, self._options, self.size.items, None)
         _, kept = phase.survey(text.add)
         return kept, len(text.header) + self._context.comm.sum(sum(sizes))
+
+
+def _check_effects(options: Options) -> None:
+    query = options.query
+    check_rules_wanted(query, options.execution)
+    adds_column = query.rule_measures != query._replace(sort_by=None).rule_measures
+    if query.sort_by and not (query.is_thinned or adds_column):
+        raise InputError(
+            f"--sort-by {query.sort_by} changes nothing in a preview, unless --diverse or "
+            "--per-antecedent chooses by it. Leave it out."
+        )
 
 
 def _text_bytes(found: Found) -> int:

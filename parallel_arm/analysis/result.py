@@ -11,21 +11,25 @@ import pyarrow as pa
 
 from parallel_arm.analysis import frames, loading, selection
 from parallel_arm.analysis.calls import Names, Path, Share, agreed, joining
-from parallel_arm.analysis.rule_tables import best_first
+from parallel_arm.analysis.rule_tables import best_first, rows_at
 from parallel_arm.analysis.saved import Saved, load
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.model.options import OPTIONS, RECOMMEND_OPTIONS, SCORE_OPTIONS, Options
 from parallel_arm.model.options.file_names import check_table_name
 from parallel_arm.model.options.parsing import choice, label_of
+from parallel_arm.model.spelling import folded, one_line
 from parallel_arm.pipeline.output.outcome import Outcome
 from parallel_arm.rules.batch import Rules
+from parallel_arm.runtime.comm import Comm
 from parallel_arm.ttree.listing.itemsets import Itemsets
+from parallel_arm.writers.about import data_name, what_was_mined
 from parallel_arm.writers.output_file import Stamp
 from parallel_arm.writers.tables import Tables
 
 Loader = Callable[[], pa.Table]
 
 _SHOWN_RULES = 10
+_NO_MATHEMATICS = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 class Result:
@@ -173,10 +177,10 @@ class Result:
 
         if isinstance(basket, str):
             raise InputError(f"a basket is a list of items, such as [{basket!r}].")
-        query = Options.of(top=top, sort_by=sort_by).query
+        query, labels = Options.of(top=top, sort_by=sort_by).query, self._parts.labels_of(basket)
         if (measure := query.ranking) not in self._suggesters:
             self._suggesters[measure] = Suggester(self.rules, self.stats["transactions"], measure)
-        return self._suggesters[measure].for_basket(map(self._label, basket), query.top)
+        return self._suggesters[measure].for_basket(labels, query.top)
 
     def recommend_all(
         self, baskets: Any, top: int | None = None, sort_by: str = "confidence", *,
@@ -217,15 +221,22 @@ class Result:
         """Return pandas frames like those of mlxtend's `fpgrowth` and `association_rules`."""
         return frames.to_mlxtend(self.itemsets, self.rules, self.stats["transactions"])
 
-    def report(self, path: str | os.PathLike[str], sort_by: str = "lift") -> None:
+    def report(self, path: str | os.PathLike[str], sort_by: str | None = None) -> None:
         """Write the rules and itemsets as one HTML page, as `parallel-arm report` does."""
         from parallel_arm.analysis.report import write_report
 
-        tables = {"rules": self.rules}
+        tables = {} if self.stats["query"].get("no_rules") else {"rules": self.rules}
         # Itemsets that went to a file may be too many for memory.
-        if not isinstance(self._itemsets, _Written) and self.itemsets.num_rows:
+        if not tables or (not isinstance(self._itemsets, _Written) and self.itemsets.num_rows):
             tables["itemsets"] = self.itemsets
-        write_report(os.fspath(path), tables, self.stats["transactions"], self._record, sort_by)
+        results = {kind: Saved(table, self.stats) for kind, table in tables.items()}
+        write_report(os.fspath(path), results, sort_by)
+
+    @cached_property
+    def _parts(self) -> Any:
+        from parallel_arm.analysis.applying.rule_parts import RuleParts
+
+        return RuleParts(Comm(), self._saved())
 
     @cached_property
     def _known(self) -> dict[str, None]:
@@ -233,7 +244,11 @@ class Result:
         return dict.fromkeys(self._labels())
 
     def _label(self, item: object) -> str:
-        return label_of(item).casefold() if self.stats["input"].get("fold_case") else label_of(item)
+        label, data = label_of(item), self.stats["input"]
+        if not data.get("fold_case"):
+            return label
+        # Earlier releases recorded no options, and left folded letters apart.
+        return folded(label) if "options" in data else label.casefold()
 
     def _items(self, names: Names | None) -> tuple[str, ...]:
         """Return the labels that a filter names. One that the data lacks is a slip."""
@@ -248,11 +263,7 @@ class Result:
     def _saved(self) -> Saved:
         if self.stats["query"].get("no_rules"):
             raise InputError("this result has only itemsets. Mine or load one with rules.")
-        return Saved(self.rules, self._record)
-
-    @property
-    def _record(self) -> dict[str, Any] | None:
-        return self.stats if loading.is_recorded(self.stats) else None
+        return Saved(self.rules, self.stats)
 
     def _identity(self) -> dict[str, Any]:
         """What tells this result from another, if ranks bring different ones."""
@@ -266,27 +277,29 @@ class Result:
         size = f"{stats['itemsets']:,} itemsets and {stats['rules']:,} rules"
         size = f"{stats['rules']:,} scored rules" if "scored" in stats else size
         size += f" from {stats['transactions']:,} transactions" if stats["transactions"] else ""
+        size += f" of {name}" if (name := data_name(stats)) else ""
         size += f", at count {stats['min_count']:,}" if stats["min_count"] else ""
         remarks = [*filter(None, [stats.get("hint")]), *stats["input"].get("notes", [])]
-        return ". ".join([size, *(remark.rstrip(".") for remark in remarks)])
+        mined = [f"{heading}: {text}" for heading, text in what_was_mined(stats).items()]
+        return one_line(". ".join([size, *mined, *(remark.rstrip(".") for remark in remarks)]))
 
     def _repr_html_(self) -> str:
         """Show the summary and the first few rules, or itemsets, in a notebook."""
         if self.stats["rules"]:
             measure = self.stats["query"].get("sort_by", "confidence")
             order = best_first(self.rules, self.stats["transactions"], measure, _SHOWN_RULES)
-            table, title = self.rules.take(order), f"The best rules, by {measure}"
+            table, title = rows_at(self.rules, order), f"The best rules, by {measure}"
         else:
             table, title = self.itemsets.slice(0, _SHOWN_RULES), "The first itemsets"
 
         def row(tag: str, cells: Iterable[Any]) -> str:
-            return "".join(f"<{tag}>{html.escape(_cell(cell))}</{tag}>" for cell in cells)
+            return "".join(f"<{tag}>{html.escape(one_line(_cell(cell)))}</{tag}>" for cell in cells)
 
         rows = [row("th", table.column_names), *(row("td", r.values()) for r in table.to_pylist())]
         body = "</tr><tr>".join(rows)
         return (
-            f"<p>{html.escape(self._summary())}. {title}:</p>"
-            f'<table class="tex2jax_ignore mathjax_ignore"><tr>{body}</tr></table>'
+            f"<p {_NO_MATHEMATICS}>{html.escape(self._summary())}. {html.escape(title)}:</p>"
+            f"<table {_NO_MATHEMATICS}><tr>{body}</tr></table>"
         )
 
 

@@ -1,33 +1,43 @@
 """Read result files back, in any of their formats."""
 
-import codecs
-import io
-import json
 import os
-from typing import IO, Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parallel_arm.analysis.parsing import FAILURES, LABELS, LISTS, parse
+from parallel_arm.analysis.blocks import Share, parquet_blocks, parquet_record, text_blocks
+from parallel_arm.analysis.parsing import FAILURES, LABELS, LISTS
 from parallel_arm.analysis.workbooks import read_workbook
 from parallel_arm.errors import InputError
-from parallel_arm.readers.input_file import Source, reading
-from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.writers import format_of
+from parallel_arm.readers.input_file import Source
+from parallel_arm.runtime.memory import MB
+from parallel_arm.writers.about import is_recorded, unrecorded
+
+SMALL_PART = 64 * MB
+"""For work that gains nothing from larger ones."""
+_BYTES_A_ROW, _BYTES_AN_ITEM = 160, 48
+"""What it takes to code, rank, count and write results, besides their table."""
+_MOST_THREADS, _BYTES_A_THREAD = 4, 64 * MB
+_WHOLE = Share()
 
 
 class Saved(NamedTuple):
     table: pa.Table
-    stats: dict[str, Any] | None
-    """The run's record, which only Parquet holds."""
+    about: dict[str, Any]
+    """The run's record, or else the little that is known without one."""
+
+    @property
+    def stats(self) -> dict[str, Any] | None:
+        """The run's record, which only Parquet holds."""
+        return self.about if is_recorded(self.about) else None
 
     @property
     def transactions(self) -> int | None:
         """The record's figure, or else the one that a count and its support imply."""
-        if self.stats:
-            return int(self.stats["transactions"])
+        if total := self.about.get("transactions"):
+            return int(total)
         if not self.table.num_rows or "support" not in self.table.column_names:
             return None
         row = self.table.slice(
@@ -42,106 +52,76 @@ def load(path: str | os.PathLike[str]) -> pa.Table:
     return read_saved(os.fspath(path)).table
 
 
-def memory_for(path: str) -> int:
-    """Return about what it takes to work on all the results of a file."""
-    source = Source.at(path)
-    is_dense = source.kind != "text" and source.kind != "jsonl"
-    return source.size * (24 if is_dense or source.is_packed else 6)
+def read_saved(path: str, kind: str | None = None) -> Saved:
+    """Read a whole result file. Refuse one of another `kind`: itemsets or rules."""
+    (whole,) = read_parts(path, kind, 1 << 62)
+    return whole
 
 
-def read_saved(path: str, kind: str | None = None, part: int = 0, parts: int = 1) -> Saved:
-    """Read one of a result file's parts. Refuse a file of another `kind`: itemsets or rules."""
+def read_parts(
+    path: str, kind: str | None, most_bytes: int, share: Share = _WHOLE
+) -> Iterator[Saved]:
+    """Yield a share of a file in parts, each of whose `memory_for` is at most about so much.
+
+    There is at least one part.
+    """
     source, stats = Source.at(path), None
+    threads = max(min(most_bytes // _BYTES_A_THREAD, _MOST_THREADS // share.ranks), 1)
     try:
         if source.kind == "parquet":
-            table, stats = _read_parquet(path, part, parts)
+            stats, blocks = parquet_record(path), parquet_blocks(path, share, threads)
         elif source.extension == ".xlsx":
             table = read_workbook(source)
-            table = table[slice(*_span(len(table), part, parts))]
+            blocks = iter([table[slice(*share.of(len(table)))]])
         else:
-            with reading(path):
-                table = _read_text(source, part, parts)
-            table = _empty(kind) if table is None else table
-        names = set(table.column_names)
-        found = "rules" if {"antecedent", "consequent"} & names else "itemsets"
-        for name in (*(LISTS[1:] if found == "rules" else LISTS[:1]), "count"):
-            if name not in names or table[name].null_count:
-                raise ValueError(f"it lacks the field {name!r}")
-            kind_of_field = pa.int64() if name == "count" else LABELS
-            table = table.set_column(
-                table.column_names.index(name), name, table[name].cast(kind_of_field)
-            )
-    except InputError:
+            blocks = text_blocks(source, share, threads)
+        about, held, size = stats or unrecorded([path]), list[pa.Table](), 0
+        for block in (_checked(path, block, kind) for block in blocks):
+            for piece in pieces(block, memory_for(block) // most_bytes + 1):
+                if size and size + memory_for(piece) > most_bytes:
+                    yield Saved(pa.concat_tables(held), about)
+                    held, size = [], 0
+                held.append(piece)
+                size += memory_for(piece)
+        yield Saved(pa.concat_tables(held) if held else _empty(kind), about)
+    except (InputError, MemoryError):
         raise
     except FAILURES as error:
         reason = str(error).splitlines()[0][:200].rstrip(".")
         raise InputError(f"{path} is not a result file, or is damaged: {reason}.") from None
+
+
+def memory_for(table: pa.Table) -> int:
+    """Return about what it takes to work on some results."""
+    sides = (table[name] for name in LISTS if name in table.column_names)
+    items = sum(len(chunk.flatten()) for side in sides for chunk in side.chunks)
+    return int(len(table) and 2 * table.nbytes + _BYTES_A_ROW * len(table) + _BYTES_AN_ITEM * items)
+
+
+def pieces(table: pa.Table, number: int) -> Iterator[pa.Table]:
+    """Cut a table into about so many pieces of equal height, and at least one."""
+    height = -(-len(table) // number) or 1
+    return (table.slice(first, height) for first in range(0, len(table) or 1, height))
+
+
+def _checked(path: str, table: pa.Table, kind: str | None) -> pa.Table:
+    names = set(table.column_names)
+    found = "rules" if {"antecedent", "consequent"} & names else "itemsets"
+    for name in (*(LISTS[1:] if found == "rules" else LISTS[:1]), "count"):
+        if name not in names or table[name].null_count:
+            raise ValueError(f"it lacks the field {name!r}")
+        kind_of_field = pa.int64() if name == "count" else LABELS
+        table = table.set_column(
+            table.column_names.index(name), name, table[name].cast(kind_of_field)
+        )
     if kind and {"basket", "rank"} <= names:
         raise InputError(f"{path} holds recommendations, but this needs {kind}.")
     if kind and found != kind:
         raise InputError(f"{path} holds {found}, but this needs {kind}. Write them with --{kind}.")
-    return Saved(table, stats)
+    return table
 
 
 def _empty(kind: str | None) -> pa.Table:
     names = LISTS[1:] if kind == "rules" else LISTS[:1]
     fields = [*((name, LABELS) for name in names), ("count", pa.int64())]
     return pa.schema(fields + [("confidence", pa.float64())] * (kind == "rules")).empty_table()
-
-
-def _read_text(source: Source, part: int, parts: int) -> pa.Table | None:
-    def table_of(file: IO[bytes]) -> pa.Table | None:
-        with io.TextIOWrapper(file, "utf-8-sig") as text:
-            return parse(text, format_of(f"result{source.extension}"))
-
-    def whole() -> pa.Table | None:
-        with source.open() as file:
-            return table_of(file)
-
-    if parts == 1 or source.compression or source.member:
-        table = whole()
-        return table and table[slice(*_span(len(table), part, parts))]
-    try:
-        head, lines = _lines_of(source, part, parts)
-        table = table_of(io.BytesIO(head + lines))
-    except FAILURES:
-        whole()  # which fails with the line's true number
-        raise
-    return table.slice(len(table_of(io.BytesIO(head)) or ())) if table and part else table
-
-
-def _lines_of(source: Source, part: int, parts: int) -> tuple[bytes, bytes]:
-    """Return the first line, which shows the layout, and a part of the other lines."""
-    with source.open() as file:
-        head = file.readline().removeprefix(codecs.BOM_UTF8)
-        while head.decode().isspace():
-            head = file.readline()
-        body, ends = file.tell(), []
-        for at in _span(source.size - body, part, parts):
-            if at:
-                file.seek(body + at - 1)
-                file.readline()
-            ends.append(file.tell())
-        file.seek(ends[0])
-        return head, file.read(ends[1] - ends[0])
-
-
-def _span(size: int, part: int, parts: int) -> tuple[int, int]:
-    return size * part // parts, size * (part + 1) // parts
-
-
-def _read_parquet(path: str, part: int, parts: int) -> tuple[pa.Table, dict[str, Any] | None]:
-    from parallel_arm.readers.columnar.parquet import reading_parquet
-    from parallel_arm.writers.parquet import METADATA_KEY, PARQUET_VERSION
-
-    with reading_parquet(path) as file:
-        metadata = json.loads((file.metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
-        if metadata.get("version", 0) > PARQUET_VERSION:
-            raise InputError(f"{path} was written by a later release. Upgrade to read it.")
-        heights = [file.metadata.row_group(n).num_rows for n in range(file.num_row_groups)]
-        starts, (first, last) = offsets_of(heights), _span(sum(heights), part, parts)
-        groups = np.flatnonzero((starts[:-1] < last) & (starts[1:] > first))
-        table = file.read_row_groups(groups.tolist(), use_threads=parts == 1)
-        table.validate(full=True)
-        skip = first - starts[groups[0]] if groups.size else 0
-        return table.slice(skip, last - first), metadata.get("stats")

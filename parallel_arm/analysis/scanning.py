@@ -22,6 +22,7 @@ from parallel_arm.runtime.jit.machine import (
     lowest_bit,
 )
 from parallel_arm.writers.formats import FORMATS
+from parallel_arm.writers.tables import wrapped
 
 _QUOTE, _BACKSLASH, _BLANK, _ZERO, _POINT, _MINUS, _E = b'"\\ 0.-e'
 _POWERS = np.array([float(10**power) for power in range(23)])
@@ -87,14 +88,8 @@ class Scanner(threading.local):
         arrays = [
             _lists(text[at * room :], label_ends[at * room :], list_ends[at]) for at in range(lists)
         ]
-        arrays += map(_wrapped, [*whole, *real])
+        arrays += map(wrapped, [*whole, *real])
         return pa.Table.from_arrays(arrays, schema=self._schema)
-
-
-def _wrapped(values: np.ndarray) -> pa.Array:
-    """`pa.array` would import pandas."""
-    kind = pa.from_numpy_dtype(values.dtype)
-    return pa.Array.from_buffers(kind, values.size, [None, pa.py_buffer(values)])
 
 
 def _lists(text: U8, label_ends: I32, list_ends: I32) -> pa.Array:
@@ -104,7 +99,7 @@ def _lists(text: U8, label_ends: I32, list_ends: I32) -> pa.Array:
     for copy, part in zip(copies, used, strict=True):
         np.frombuffer(copy, part.dtype)[:] = part
     labels = pa.Array.from_buffers(pa.string(), size, [None, *copies])
-    return pa.ListArray.from_arrays(_wrapped(list_ends), labels)
+    return pa.ListArray.from_arrays(wrapped(list_ends), labels)
 
 
 @inline

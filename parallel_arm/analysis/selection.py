@@ -8,15 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from parallel_arm.analysis.loading import is_recorded
 from parallel_arm.analysis.rule_tables import counts_of
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Options, Query, chosen, flag
 from parallel_arm.model.thresholds import format_share, word_sized
 from parallel_arm.rules.filters import reaches_lift
+from parallel_arm.writers.about import is_recorded
 
 _FLOORS = ("confidence", "min_lift", "min_length")
 _CEILINGS = ("max_length", "max_antecedent", "max_consequent")
+_FOR_RULES = ("confidence", "min_lift", "max_antecedent", "max_consequent")
 
 
 def narrowed(
@@ -28,6 +29,10 @@ def narrowed(
     `sides` has the items that each side of a rule must hold.
     """
     total, min_count = stats["transactions"], stats["min_count"]
+    for_rules = [name for name in _FOR_RULES if name in given]
+    for_rules += [f"{side}_has" for side, labels in sides.items() if labels]
+    if for_rules and stats["query"].get("no_rules"):
+        raise InputError(f"{for_rules[0]} chooses among rules, but this result has only itemsets.")
     if query.support and not total:
         raise InputError("text does not say how many transactions there were. Use min_count.")
     if query.support or query.min_count:
@@ -38,7 +43,7 @@ def narrowed(
     def frequent(table: pa.Table) -> np.ndarray:
         return np.asarray(table["count"].to_numpy() >= min_count)
 
-    itemsets = itemsets.filter(frequent(itemsets) & fitting_sets([itemsets["items"]], query))
+    itemsets = itemsets.filter(frequent(itemsets) & _fitting_sets([itemsets["items"]], query))
     fits = frequent(rules) & _fitting_rules(rules, total, query, given)
     for side, labels in sides.items():
         fits &= _holds_all(rules[side], labels)
@@ -54,7 +59,17 @@ def narrowed(
     options |= chosen(query._replace(containing=containing))
     by_length = np.bincount(pc.list_value_length(itemsets["items"]).to_numpy())[1:].tolist()
     figures = {"itemsets": itemsets.num_rows, "by_length": by_length, "rules": rules.num_rows}
-    return {**stats, **figures, "query": options, "min_count": min_count}, itemsets, rules
+    asked = chosen(query) | {
+        f"{side}_has": list(labels) for side, labels in sides.items() if labels
+    }
+    if "confidence" in given:  # which may be the default one
+        asked["confidence"] = format_share(query.confidence)
+    changed = {
+        "query": options,
+        "min_count": min_count,
+        "filters": [*stats.get("filters", []), asked],
+    }
+    return {**stats, **figures, **changed}, itemsets, rules
 
 
 def _check_all(
@@ -120,7 +135,7 @@ def lie_within(lists: pa.ChunkedArray, labels: Collection[str]) -> np.ndarray:
     return np.asarray(_numbers_held(lists, labels) == pc.list_value_length(lists).to_numpy())
 
 
-def fitting_sets(sides: list[pa.ChunkedArray], query: Query) -> np.ndarray:
+def _fitting_sets(sides: list[pa.ChunkedArray], query: Query) -> np.ndarray:
     """Mark the rows whose sides together have the query's lengths and items."""
     sizes = sum(pc.list_value_length(side).to_numpy() for side in sides)
     held = sum(_numbers_held(side, query.containing) for side in sides)
@@ -132,7 +147,7 @@ def _fitting_rules(
     rules: pa.Table, transactions: int | None, query: Query, given: Collection[str]
 ) -> np.ndarray:
     """Mark the rules that pass the query's `given` bounds. An undefined measure passes none."""
-    fits = fitting_sets([rules["antecedent"], rules["consequent"]], query)
+    fits = _fitting_sets([rules["antecedent"], rules["consequent"]], query)
     for side in ("antecedent", "consequent"):
         most = getattr(query, f"max_{side}") or np.inf
         fits &= pc.list_value_length(rules[side]).to_numpy() <= most

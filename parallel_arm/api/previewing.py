@@ -26,10 +26,11 @@ def preview(
     with joining(comm, progress) as (everyone, show):
         limit = parse_seconds(seconds)
         source, checked = agreed(everyone, baskets, options, PREVIEW_OPTIONS, seconds=limit)
-        ending = Preview(everyone, source, checked, show).run(limit, steps.append)
+        trial = Preview(everyone, source, checked, show)
+        ending = trial.run(limit, steps.append)
         steps = everyone.bcast(steps)
-    if ending and not steps:
-        warnings.warn(ending, stacklevel=2)
+    for note in [*trial.notes, *([ending] if ending and not steps else [])]:
+        warnings.warn(note, stacklevel=2)
     schema = pa.schema((n, pa.float64() if n in _REALS else pa.int64()) for n in Step._fields)
     # On dense data, there can be more itemsets and bytes than 64 bits count.
     fitting = [step._asdict() for step in steps if max(step.itemsets, step.file_bytes) < 1 << 63]

@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from parallel_arm.cli.summary import labelled, size_line, time_line
+from parallel_arm.cli.summary import labelled, mined, size_line, time_line
 from parallel_arm.cli.text_table import number, table
 from parallel_arm.writers.formats import text_label
 
@@ -17,7 +17,9 @@ def overview(stats: dict[str, Any], results: dict[str, str]) -> Iterator[str]:
             "Input:": data["description"],
             "": size_line(data),
             "Left out:": "; ".join(data["left_out"]),
+            **mined(stats),
             **results,
+            "Note:": " ".join(data["notes"]),
             "Time:": time_line(stats["seconds"]),
         }
     )

@@ -13,6 +13,7 @@ from parallel_arm.cli.arguments import relaunch
 from parallel_arm.errors import ArmError, Interrupted, Stopped, explained
 from parallel_arm.model.options import flag
 from parallel_arm.model.options.groups import OWN_TO_A_RANK
+from parallel_arm.model.spelling import printable
 from parallel_arm.runtime.launcher import launched_rank, launched_ranks
 
 if TYPE_CHECKING:
@@ -122,7 +123,7 @@ def _report(error: ArmError) -> int:
     kind = "" if isinstance(error, Stopped | Interrupted) else "error: "
     if str(error):
         with contextlib.suppress(OSError):
-            sys.stderr.write(f"parallel-arm: {kind}{error}\n")
+            sys.stderr.write(f"parallel-arm: {kind}{printable(str(error))}\n")
     return _flushed(error.exit_code)
 
 

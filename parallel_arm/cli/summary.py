@@ -12,6 +12,7 @@ from parallel_arm.pipeline.output.outcome import Outcome
 from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.memory import format_bytes
 from parallel_arm.ttree.listing.itemsets import Itemsets
+from parallel_arm.writers.about import what_was_mined
 from parallel_arm.writers.columns import similar_of
 from parallel_arm.writers.formats import text_label
 
@@ -25,6 +26,7 @@ def overview(outcome: Outcome, query: Query, with_size: bool) -> Iterator[str]:
         "Input:": stats["input"]["description"],
         "": size_line(stats["input"]),
         "Left out:": "; ".join(stats["input"].get("left_out", [])),
+        **mined(stats),
         "Size:": with_size and _density(stats["input"]),
         "Thresholds:": _thresholds(stats, query),
         "Strategy:": stats["strategy"] and _strategy(stats),
@@ -35,6 +37,10 @@ def overview(outcome: Outcome, query: Query, with_size: bool) -> Iterator[str]:
         "Time:": time_line(stats["seconds"]),
     }
     return labelled(rows)
+
+
+def mined(stats: dict[str, Any]) -> dict[str, str]:
+    return {f"{heading}:": text for heading, text in what_was_mined(stats).items()}
 
 
 def labelled(rows: dict[str, Any]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from parallel_arm.errors import LimitError
 from parallel_arm.log import log
 from parallel_arm.model.options import Query
+from parallel_arm.model.spelling import one_line, printable
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.progress import ProgressDisplay
 from parallel_arm.runtime.spill import write_at
@@ -37,13 +38,13 @@ class Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         self.progress.clear()
         with contextlib.suppress(OSError):
-            sys.stderr.write(f"parallel-arm: {record.getMessage()}\n")
+            sys.stderr.write(f"parallel-arm: {printable(record.getMessage())}\n")
 
     def say(self, *lines: str) -> None:
         self.say_all(lines)
 
     def say_all(self, lines: Iterable[str]) -> None:
-        text = "".join(f"{line}\n" for line in lines)
+        text = "".join(f"{one_line(line)}\n" for line in lines)
         self.write(text.encode(self._stream.encoding, "backslashreplace"))
 
     def write(self, data: Any) -> None:

@@ -62,11 +62,13 @@ def parse_share(value: Number, option: str, example: str) -> Fraction:
     return share
 
 
-def parse_count(value: object, option: str, least: int = 1) -> int:
+def parse_count(value: object, option: str, least: int = 1, most: int | None = None) -> int:
     """Read a whole number, which may be written like `1e9` or `1_000`."""
     if isinstance(value, numbers.Real | str) and not isinstance(value, bool):
         text = str(value).strip().replace("_", "")
         if _DECIMAL.fullmatch(text) and (count := Fraction(text)) >= least and count % 1 == 0:
+            if most and count > most:
+                raise InputError(f"{option} takes at most {most:,}, not {value!r}.")
             return int(count)
     raise InputError(f"{option} takes a whole number of at least {least}, not {value!r}.")
 

@@ -17,6 +17,7 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit.kernels import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.strategies.hybrid import group_size
+from parallel_arm.writers.about import deciding
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.checkpoint import Checkpoint
@@ -55,6 +56,7 @@ def execute(
             "left_out": comm.bcast(transactions.left_out),
             "notes": notes + comm.from_root(lambda: label_notes(commonest)),
             "fold_case": options.reading.fold_case,
+            "options": deciding(asked),
         }
         if query.seeks_support:
             from parallel_arm.pipeline.top.rules import RuleSearch

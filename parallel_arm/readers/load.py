@@ -8,6 +8,7 @@ import numpy as np
 
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Reading
+from parallel_arm.model.spelling import folded
 from parallel_arm.model.transactions import Origin, Rows, Transactions
 from parallel_arm.readers import describing, effects, relabelling
 from parallel_arm.readers.checks import check_split
@@ -148,7 +149,7 @@ class _Loader:
         ):
             check_split(comm, transactions, self._plan)
         if reading.fold_case:
-            transactions.relabel(str.casefold)
+            transactions.relabel(folded)
         transactions.description = (
             f"{origin} ({'; '.join([describing.layout(self._plan), *remarks])})"
         )

@@ -5,24 +5,19 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-_PLAIN = re.compile(r'(?![=+@-])[^\s"(),;\x00-\x1f\x7f\ufeff]+|[+-]\d+(\.\d+)?')
-_SUSPECT = re.compile(r'[\s"(),;\x00-\x1f\x7f\ufeff=+@-]')
+from parallel_arm.model.spelling import escaped, printable
+
+_PLAIN = re.compile(r'(?![=+@-])[^\s"(),;\x00-\x1f\x7f-\x9f\ufeff]+|[+-]\d+(\.\d+)?')
+_SUSPECT = re.compile(r'[\s"(),;\x00-\x1f\x7f-\x9f\ufeff=+@-]')
 _FORMULA_START = re.compile(r'[=+@-](?:(?<=^".)|(?<=[,;].))', re.MULTILINE)
-UNSAFE_ALONE = '^"|(^|[,;])[=+@-]|[\\x00-\\x1f\x85\u2028\u2029]'
+UNSAFE_ALONE = '^"|(^|[,;])[=+@-]|[\\x00-\\x1f\x7f-\x9f\u2028\u2029]'
 """A pattern that Arrow takes too."""
 _encode = json.JSONEncoder(ensure_ascii=False, separators=("\n", ":")).encode
 
 
 def _inert(labels: list[str]) -> str:
     """Return lines of JSON strings in which nothing could begin a formula, however it is split."""
-    quoted = _encode(labels)[1:-1]
-    for line_break in "\x85\u2028\u2029":
-        quoted = quoted.replace(line_break, _escaped(line_break))
-    return _FORMULA_START.sub(lambda sign: _escaped(sign[0]), quoted)
-
-
-def _escaped(character: str) -> str:
-    return f"\\u{ord(character):04x}"
+    return _FORMULA_START.sub(lambda sign: escaped(sign[0]), printable(_encode(labels)[1:-1]))
 
 
 def text_label(label: str) -> str:

@@ -9,10 +9,12 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.errors import LimitError
+from parallel_arm.model.spelling import escaped
 from parallel_arm.rules.batch import WHOLE_FIELDS
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.sweeper import scratch_folder
 from parallel_arm.writers import format_of
+from parallel_arm.writers.about import what_was_mined
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -95,24 +97,32 @@ def _write_results(book: Any, table: "pa.Table", kind: str, tick: Callable[[floa
 
 def _write_about(book: Any, record: dict[str, Any]) -> None:
     facts = {VERSION_NAME: WORKBOOK_VERSION, "input": record["input"]["description"]}
+    facts |= {heading.lower(): text for heading, text in what_was_mined(record).items()}
     facts |= record["query"]
     facts |= {name: record[name] for name in ("transactions", "min_count") if name in record}
     sheet = book.add_worksheet(ABOUT)
     sheet.set_column(0, 1, 24)
     for row, (name, value) in enumerate(facts.items()):
         text = _side(value if isinstance(value, list) else [value])
-        sheet.write_string(row, 0, name)
-        sheet.write_string(row, 1, text if len(text) <= _LONGEST_CELL else "(too long for a cell)")
+        step = _LONGEST_CELL // 2  # what is too long for a cell goes on in the next
+        cells = [name, *(text[start : start + step] for start in range(0, len(text), step))]
+        for column, cell in enumerate(cells):
+            sheet.write_string(row, column, _quoted(cell) if cell.startswith("<r>") else cell)
 
 
 def _text(value: str | list[Any]) -> str:
     text = _side([value] if isinstance(value, str) else value)
-    if len(text) > _LONGEST_CELL:
+    if 2 * len(text) > _LONGEST_CELL and (units := _units(text)) > _LONGEST_CELL:
         raise LimitError(
             f"a workbook's cell holds {_LONGEST_CELL:,} characters, but {text[:40]!r}... has "
-            f"{len(text):,}. Write .parquet or .csv."
+            f"{units:,}, where one like an emoji counts twice. Write .parquet or .csv."
         )
     return text
+
+
+def _units(text: str) -> int:
+    """Return a text's length as Excel counts it, in UTF-16."""
+    return len(text.encode("utf-16-le")) // 2
 
 
 def _side(labels: list[Any]) -> str:
@@ -122,4 +132,4 @@ def _side(labels: list[Any]) -> str:
 
 def _quoted(label: str) -> str:
     quoted = json.dumps(label, ensure_ascii=False)
-    return _ESCAPED.sub(lambda sign: f"\\u{ord(sign[0]):04x}", quoted)
+    return _ESCAPED.sub(lambda sign: escaped(sign[0]), quoted)

@@ -112,7 +112,7 @@ def test_a_filter_gives_what_mining_again_would(stricter, tmp_path):
         found = result.filter(**stricter)
         assert rules_of(found.rules) == rules_of(expected.rules) != {}
         assert sets_of(found.itemsets) == sets_of(expected.itemsets)
-        assert repr(found) == repr(expected)
+        assert repr(found).split(". Filtered")[0] == repr(expected)[:-1].split(". Options")[0]
 
 
 def test_a_looser_filter_is_refused(tmp_path):
@@ -200,7 +200,7 @@ def test_a_file_of_rules_is_scored_in_parts(tmp_path, monkeypatch):
 
     rules = tmp_path / "rules.csv"
     whole = mine(BASKETS, support="5%", rules=rules).score(BASKETS).rules
-    monkeypatch.setattr(scoring, "_parts", lambda path, _, parts=scoring._parts: parts(path, 5000))
+    monkeypatch.setattr(application, "_LARGEST_PART", 5000)
     for out in (tmp_path / "out.csv", tmp_path / "out.parquet"):
         request = application.Request(Files([str(BASKETS)]), Options.of(), str(out))
         scoring.score(Comm(), str(rules), request)

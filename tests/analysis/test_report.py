@@ -17,6 +17,7 @@ import support
 
 from parallel_arm import load, mine
 from parallel_arm.analysis.report import choice, write_report
+from parallel_arm.analysis.saved import read_saved
 
 FAMILIES = [
     ["ham", "hamburger meat", "mustard", "white bread", "processed cheese"],
@@ -345,7 +346,7 @@ def test_labels_are_text_in_the_page_the_link_and_the_export(reader, tmp_path):
 
 def test_past_its_size_a_page_holds_the_best_by_several_measures(reader, shop, rules, monkeypatch):
     monkeypatch.setattr(choice, "PAGE_ROWS", 40)
-    write_report(str(shop / "cut.html"), {"rules": load(shop / "rules.parquet")}, 600, None, "lift")
+    write_report(str(shop / "cut.html"), {"rules": read_saved(str(shop / "rules.parquet"))}, "lift")
     page = reader.open(shop / "cut.html")
     assert f"40 of {len(rules)} rules" in page.inner_text("#notice")
     held = load(shutil.copy(reader.download(), shop / "cut.csv")).to_pylist()

@@ -55,10 +55,10 @@ def test_so_they_are_on_several_nodes(world, shared, monkeypatch):
 
 
 def test_a_rank_parses_only_its_part(world, shared, monkeypatch):
-    from parallel_arm.analysis import saved
+    from parallel_arm.analysis import blocks
 
-    path, sizes, parse = save(world, shared / "sets.txt"), [], saved.parse
-    monkeypatch.setattr(saved, "parse", lambda *a: (t := parse(*a), sizes.append(len(t)))[0])
+    path, sizes, parse = save(world, shared / "sets.txt"), [], blocks.parse
+    monkeypatch.setattr(blocks, "parse", lambda *a: (sizes.append(len(t)) or t for t in parse(*a)))
     again(world, path)
     assert sum(sizes) < 1.4 * 75 / world.size + 2
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parallel_arm.analysis.rule_tables import dictionary_of
 from parallel_arm.errors import InputError
 from parallel_arm.model.items import label_order
 from parallel_arm.model.transactions import Rows
@@ -30,8 +31,7 @@ class CodedRules(NamedTuple):
         sides = table["antecedent"], table["consequent"]
         sizes = [pc.list_value_length(side).to_numpy() for side in sides]
         chunks = [chunk for side in sides for chunk in pc.list_flatten(side).chunks]
-        items = pa.chunked_array(chunks, sides[0].type.value_type).combine_chunks()
-        coded = items.dictionary_encode()
+        coded = dictionary_of(pa.chunked_array(chunks, sides[0].type.value_type))
         if coded.null_count or not all(size.all() for size in sizes):
             raise InputError("a rule has an empty side or a missing item.")
         order = label_order(coded.dictionary.cast(pa.string()).to_pylist())

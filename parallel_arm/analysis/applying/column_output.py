@@ -23,6 +23,9 @@ from parallel_arm.writers.workbook import check_rows, workbook
 class ColumnOutput:
     """Only `begin` and `add` are not collective."""
 
+    least_rows = 1
+    """What a slice should have, however many ranks there are."""
+
     def prepare(self, rules: CodedRules, empty: Columns) -> None:
         """Hear whose items the next rounds have, and what columns."""
         raise NotImplementedError
@@ -62,6 +65,8 @@ class _Lines(ColumnOutput):
 
 
 class _Parquet(ColumnOutput):
+    least_rows = 1 << 16  # as a row group never spans two slices
+
     def __init__(self, context: RunContext, file: OutputFile, kind: str) -> None:
         self._context, self._file, self._kind, self._rows = context, file, kind, 0
         self._entries: list[bytes] = []

@@ -5,14 +5,14 @@ import json
 import numpy as np
 import pyarrow as pa
 
-from parallel_arm.analysis.applying.application import Applied, Request, applying
+from parallel_arm.analysis.applying.application import Application, Applied, Request, applying
 from parallel_arm.analysis.applying.basket_order import has_keys, in_order
 from parallel_arm.analysis.applying.suggester import Suggester, Suggestions
 from parallel_arm.analysis.applying.tiles import TILE_BYTES
-from parallel_arm.analysis.saved import Saved, memory_for, read_saved
+from parallel_arm.analysis.saved import Saved, memory_for
 from parallel_arm.model.label_arrays import packed, unpacked
 from parallel_arm.model.labels import Strings
-from parallel_arm.model.options.groups import MEASURES
+from parallel_arm.model.options.groups import MEASURES, Query
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.columnar.memory import as_table
 from parallel_arm.readers.inputs import Memory
@@ -30,14 +30,19 @@ _NOTHING = Suggestions(*np.empty((2, 0), np.int64), *np.empty((2, 0), np.int32))
 def recommend_all(comm: Comm, rules: str | Saved, request: Request) -> Applied:
     """Apply the rules of a file, or of a table. This is collective."""
     query = request.options.query
-    with applying(comm, request, "out", rules if isinstance(rules, str) else None) as run:
-        context = run.context
+    with applying(comm, request, "out", rules) as run:
+        context, head = run.context, run.rules.head
+        Suggester(head.table, head.transactions, query.ranking)  # to refuse it before any work
+        run.read(traced=True)
+        # A suggestion's columns and line take about eight times what the suggester needs for it.
+        most_bytes = context.budget.block(2 * TILE_BYTES) // 2
+
         context.meter.switch("rules")
-        if isinstance(rules, str):
-            context.budget.require(memory_for(rules), "holding the rules")
-            rules = read_saved(rules, "rules")
-        suggester = Suggester(rules.table, rules.transactions, query.ranking)
-        run.read(rules.stats, traced=True)
+        if whole := run.rules.whole:
+            used, offered = whole, whole.table.num_rows
+        else:
+            used, offered = _used_rules(run, query, most_bytes)
+        suggester = Suggester(used.table, used.transactions, query.ranking)
         codes = run.codes(suggester.rules.labels)
         run.check_shared_items()
 
@@ -45,8 +50,6 @@ def recommend_all(comm: Comm, rules: str | Saved, request: Request) -> Applied:
         fields, output, tally = _Fields(suggester), run.output(KIND), np.zeros(3, np.int64)
         no_names = Strings.of([]) if has_keys(run.transactions) else 0
         output.prepare(suggester.rules, fields.columns(_NOTHING, no_names))
-        # A suggestion's columns and line take about eight times what the suggester needs for it.
-        most_bytes = context.budget.block(2 * TILE_BYTES) // 2
 
         def use(rows: Rows, names: Strings | int) -> None:
             for found in suggester.suggest(rows, query.top, most_bytes):
@@ -61,8 +64,29 @@ def recommend_all(comm: Comm, rules: str | Saved, request: Request) -> Applied:
         if baskets != run.size.transactions:
             raise RuntimeError(f"{baskets:,} baskets of {run.size.transactions:,} were looked at")
         chosen = {"sort_by": query.ranking, **({"top": query.top} if query.top else {})}
-        figures = {"rules": rules.table.num_rows, "recommendations": total, "served": served}
+        figures = {"rules": offered, "recommendations": total, "served": served}
         return run.finish(output, {"query": chosen, **figures})
+
+
+def _used_rules(run: Application, query: Query, most_bytes: int) -> tuple[Saved, int]:
+    """Return the rules that give some basket a suggestion, and how many there are in all.
+
+    Each part competes with the winners so far, in the file's order, so ties end as in one table.
+    """
+    context, used, offered, transactions = run.context, list[pa.Table](), 0, None
+    for part in run.rules:
+        offered, transactions = offered + part.table.num_rows, transactions or part.transactions
+        suggester = Suggester(pa.concat_tables([*used, part.table]), transactions, query.ranking)
+        codes, wins = run.codes(suggester.rules.labels), np.zeros(suggester.order.size, np.int32)
+        for offsets, items in run.transactions.rows:
+            for found in suggester.suggest(Rows(offsets, codes.take(items)), query.top, most_bytes):
+                wins[suggester.order[found.rules]] = 1
+        used = [
+            suggester.table.filter(context.comm.allreduce(wins) > 0).select(part.table.column_names)
+        ]
+        del suggester
+        context.budget.require(memory_for(used[0]), "holding the rules that suggest something")
+    return part._replace(table=used[0]), offered
 
 
 def with_types(done: Applied, request: Request) -> pa.Table:
@@ -89,7 +113,9 @@ class _Fields:
         known = [n for n in table.column_names if n in (*WHOLE_FIELDS, *MEASURES, *SCORE_FIELDS)]
         names = dict.fromkeys(["count", *(name for name in known if name != "rank")])
         self._numbers = {
-            name: table[name].to_numpy().astype(np.int64 if name in WHOLE_FIELDS else np.float64)
+            name: table[name]
+            .to_numpy()[suggester.order]
+            .astype(np.int64 if name in WHOLE_FIELDS else np.float64)
             for name in names
         }
         self._labels = Strings.of(self._rules.labels)

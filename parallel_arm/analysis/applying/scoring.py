@@ -3,9 +3,6 @@
 Every rank counts all rules in its own transactions, and writes its own slice of them.
 """
 
-from collections.abc import Iterator
-from itertools import chain
-
 import numpy as np
 import pyarrow as pa
 
@@ -14,7 +11,7 @@ from parallel_arm.analysis.applying.coded_rules import CodedRules
 from parallel_arm.analysis.applying.set_counts import SetCounter
 from parallel_arm.analysis.applying.tiles import TILE_BYTES, Tiler
 from parallel_arm.analysis.rule_tables import counts_of
-from parallel_arm.analysis.saved import Saved, memory_for, read_saved
+from parallel_arm.analysis.saved import Saved
 from parallel_arm.model.options.groups import MEASURES as MEASURE_NAMES
 from parallel_arm.model.options.groups import STANDARD_MEASURES
 from parallel_arm.model.transactions import Rows
@@ -27,8 +24,6 @@ from parallel_arm.writers.tables import table_of
 
 KIND = "scored rules"
 _BATCH = 1 << 16
-_BYTES_A_RULE = 640
-"""What it takes to count and write a rule of a few items."""
 
 
 def score(
@@ -38,28 +33,27 @@ def score(
 
     Also return the first few, to be shown.
     """
-    with applying(comm, request, "rules", rules if isinstance(rules, str) else None) as run:
-        run.context.meter.switch("rules")
-        parts = _parts(rules, run.context.budget.room // 4)
-        first = next(parts)
+    with applying(comm, request, "rules", rules) as run:
+        first, head = run.rules.head, None
         counts_of(first.table, first.transactions)  # so that text is refused before any work
-        run.read(first.stats)
+        run.read()
         own = [name for name in first.table.column_names if name in MEASURE_NAMES]
         measures = list(dict.fromkeys([*STANDARD_MEASURES, *own, *request.options.query.measures]))
         output, tally = run.output(KIND), np.zeros(3, np.int64)
-        for saved in chain([first], parts):
+        for saved in run.rules:
             run.context.meter.switch("count")
             coded, old = CodedRules.of(saved.table), counts_of(saved.table, saved.transactions)
             new = _count(run, coded)
             tally += np.array([new.a.size, np.sum(new.a == 0), np.sum(new.both > 0)])
 
             run.context.meter.switch("write")
-            if saved is first:
+            if head is None:
                 columns = _columns(coded, new, old, measures, 0, min(shown, new.a.size))
                 head = table_of(columns, coded.values)
             output.prepare(coded, _columns(coded, new, old, measures, 0, 0))
             output.begin(comm.rank)
-            start, end = (new.a.size * rank // comm.size for rank in (comm.rank, comm.rank + 1))
+            share = max(-(-new.a.size // comm.size), output.least_rows)
+            start, end = (min(share * rank, new.a.size) for rank in (comm.rank, comm.rank + 1))
             for at in range(start, end, _BATCH):
                 last = min(at + _BATCH, end)
                 output.add(_columns(coded, new, old, measures, at, last), last - at)
@@ -70,17 +64,6 @@ def score(
         figures = {"query": {}, "min_count": 0, "itemsets": 0, "by_length": [], "rules": total}
         figures["scored"] = {"untested": untested, "seen": seen}
         return run.finish(output, figures), head
-
-
-def _parts(rules: str | Saved, most_bytes: int) -> Iterator[Saved]:
-    """Yield the rules in parts that fit. There is at least one."""
-    if isinstance(rules, str):
-        parts = memory_for(rules) // most_bytes + 1
-        yield from (read_saved(rules, "rules", part, parts) for part in range(parts))
-    else:
-        size = max(most_bytes // _BYTES_A_RULE, 1)
-        for first in range(0, max(rules.table.num_rows, 1), size):
-            yield rules._replace(table=rules.table.slice(first, size))
 
 
 def _count(run: Application, rules: CodedRules) -> Counts:

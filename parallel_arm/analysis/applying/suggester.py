@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from parallel_arm.analysis.applying.coded_rules import CodedRules
 from parallel_arm.analysis.applying.tiles import TILE_BYTES, WIDEST, Tile, Tiler
-from parallel_arm.analysis.rule_tables import best_first, counts_of
+from parallel_arm.analysis.rule_tables import best_first, counts_of, rows_at
+from parallel_arm.model.options.parsing import label_of
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.measures import MEASURES
 from parallel_arm.runtime.arrays import aligned, joined
@@ -50,15 +51,21 @@ class _Workspace(NamedTuple):
 
 class Suggester:
     def __init__(self, table: pa.Table, transactions: int | None, measure: str) -> None:
-        table = table.filter(pc.greater(table["count"], 0))  # a scored rule may never have held
-        table = table.take(best_first(table, transactions, measure, None))
+        if not table["count"].to_numpy().all():  # a scored rule may never have held
+            table = table.filter(pc.greater(table["count"], 0))
         if measure not in table.column_names:
             table = table.append_column(
                 measure, [MEASURES[measure](counts_of(table, transactions))]
             )
-        self.table, self.rules = table.combine_chunks(), CodedRules.of(table)
-        """Both have the best rule first."""
-        self._numbers = {label: number for number, label in enumerate(self.rules.labels)}
+        self.table, self.order = table, best_first(table, transactions, measure, None)
+        coded = CodedRules.of(table)
+        self.rules = coded._replace(
+            antecedents=coded.antecedents.take(self.order),
+            consequents=coded.consequents.take(self.order),
+            itemsets=Rows.empty(),
+        )
+        """The best first. `order` has their rows in the `table`."""
+        self._numbers = {label_of(label): number for number, label in enumerate(coded.labels)}
         offsets, items = self.rules.consequents
         self._rule_at = np.repeat(np.arange(table.num_rows, dtype=np.int32), np.diff(offsets))
         self._suggestible = int(np.count_nonzero(np.bincount(items)))
@@ -68,9 +75,8 @@ class Suggester:
         numbers = self._numbers
         items = np.array([numbers[label] for label in labels if label in numbers], np.int32)
         (found,) = self.suggest(Rows(np.array([0, items.size], np.int32), items), top)
-        return self.table.take(found.rules).add_column(
-            0, "item", self.rules.values.take(found.items)
-        )
+        rules = rows_at(self.table, self.order[found.rules])
+        return rules.add_column(0, "item", self.rules.values.take(found.items))
 
     def suggest(
         self, rows: Rows, top: int | None, most_bytes: int = TILE_BYTES

@@ -7,18 +7,18 @@ import os
 from contextlib import closing
 from typing import Any
 
-import pyarrow as pa
-
-from parallel_arm.analysis.report.about import data_name, facts
+from parallel_arm.analysis.report.about import facts
 from parallel_arm.analysis.report.choice import choose
 from parallel_arm.analysis.report.embedding import page_of
 from parallel_arm.analysis.report.views import view_of
+from parallel_arm.analysis.saved import Saved
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Options
 from parallel_arm.model.options.file_names import check_name
 from parallel_arm.readers.sources import reading
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
+from parallel_arm.writers.about import data_name, what_was_mined
 from parallel_arm.writers.output_file import OutputFile, commit, descriptor_named
 
 
@@ -35,29 +35,28 @@ def check_page(path: str) -> None:
 
 
 def write_report(
-    path: str,
-    tables: dict[str, pa.Table],
-    transactions: int | None,
-    stats: dict[str, Any] | None,
-    sort_by: str,
-    top: int | None = None,
+    path: str, results: dict[str, Saved], sort_by: str | None, top: int | None = None,
     source: str = "",
-) -> dict[str, int]:
-    """Write the `rules` and `itemsets` among the tables, and return how many of each it shows.
+) -> dict[str, int]:  # fmt: skip
+    """Write the `rules` and `itemsets` among the results, and return how many of each it shows.
 
-    `source` is the file that they came from, which names the page if `stats` names no data.
+    `source` is the file that they came from, which names the page if their record names no data.
     """
     check_page(path)
-    measure = Options.of(sort_by=sort_by).query.sort_by or "lift"
-    views = [
-        view_of(kind, choose(kind, table, transactions, measure, top), transactions)
-        for kind, table in tables.items()
+    measure, first = Options.of(sort_by=sort_by).query.sort_by, next(iter(results.values()))
+    if "rules" not in results and measure not in (None, "count", "support"):
+        raise InputError(f"--sort-by {measure} ranks rules, but here are only itemsets.")
+    total = first.transactions
+    views: list[dict[str, Any]] = [
+        view_of(kind, choose(kind, saved.table, total, measure or "lift", top), total)
+        | {"about": list(what_was_mined(saved.about).items())}
+        for kind, saved in results.items()
     ]
     page = page_of(
         {
-            "name": data_name(stats) or os.path.basename(source),
-            "transactions": transactions,
-            "facts": facts(stats, any("old_count" in view["fields"] for view in views)),
+            "name": data_name(first.about) or os.path.basename(source),
+            "transactions": total,
+            "facts": facts(first.stats, any("old_count" in view["fields"] for view in views)),
             "views": views,
         }
     )

@@ -46,6 +46,7 @@ def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) 
     from parallel_arm.log import log
     from parallel_arm.readers.inputs import Files
     from parallel_arm.runtime.memory import format_bytes
+    from parallel_arm.writers.about import deciding, spelled
 
     def show(step: Step) -> None:
         size = step.file_bytes
@@ -66,7 +67,8 @@ def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) 
             log.warning("%s", note)
         rules = not query.no_rules and f"at confidence {percent(query.confidence)}"
         size = size_line(preview.size._asdict())
-        terminal.say_all(labelled({"Input:": preview.description, "": size, "Rules:": rules}))
+        lines = {"Input:": preview.description, "": size, "Options:": spelled(deciding(options))}
+        terminal.say_all(labelled({**lines, "Rules:": rules}))
         file = "text file" if query.no_rules else "CSV file"
         terminal.say(
             "", _ROW.format("support", "count", "itemsets", "rules", "time", "memory", file)

@@ -39,7 +39,10 @@ def prepare(parsed: argparse.Namespace) -> Action:
     if bool(parsed.basket) == bool(parsed.baskets):
         raise InputError("give either the items of one basket, or --baskets INPUT and --out FILE.")
     if parsed.basket:
-        for name in ["out"] * bool(parsed.out) + list(options.keywords()):
+        for name in [
+            *(n for n in ("out", "ranks") if vars(parsed)[n] is not None),
+            *options.keywords(),
+        ]:
             if name not in ("top", "sort_by"):
                 raise InputError(f"{flag(name)} belongs to --baskets.")
         return lambda comm: _for_one(comm, parsed, options) if comm.is_root else None
@@ -50,34 +53,41 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
-    import pyarrow.compute as pc
+    import pyarrow as pa
 
+    from parallel_arm.analysis.applying.rule_bins import may_have_bin
+    from parallel_arm.analysis.applying.rule_parts import RuleParts, labels_in
     from parallel_arm.analysis.applying.suggester import Suggester
-    from parallel_arm.analysis.saved import read_saved
     from parallel_arm.analysis.selection import lie_within
     from parallel_arm.cli.applied import rule_table
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.log import log
+    from parallel_arm.runtime.comm import Comm
+    from parallel_arm.writers.about import history
 
-    terminal, saved, query = Terminal(comm), read_saved(parsed.file, "rules"), options.query
-    folded = saved.stats and saved.stats["input"].get("fold_case")
-    basket = [item.casefold() if folded else item for item in map(label_of, parsed.basket)]
-    applies = lie_within(saved.table["antecedent"], basket)  # to index all would take far longer
-    applies[:1] = True  # so that a measure which the file lacks is always refused
-    suggester = Suggester(saved.table.filter(applies), saved.transactions, query.ranking)
+    terminal, rules, query = Terminal(comm), RuleParts(Comm(), parsed.file), options.query
+    basket, applying, transactions = rules.labels_of(parsed.basket), [], None
+    for part in rules:  # to index all would take far longer
+        held = [x for x in labels_in(part.table, ["antecedent"]) if label_of(x) in basket]
+        applying.append(part.table.filter(lie_within(part.table["antecedent"], held)))
+        transactions = transactions or part.transactions
+    # With the first rule, a measure that the file lacks is always refused.
+    table = pa.concat_tables([rules.head.table, *applying])
+    suggester = Suggester(table, transactions, query.ranking)
     known = set(suggester.rules.labels)
-    if not known.issuperset(basket):
-        for side in ("antecedent", "consequent"):
-            known.update(map(str, pc.unique(pc.list_flatten(saved.table[side])).to_pylist()))
+    known = known if known.issuperset(basket) else rules.labels
     # A real basket holds items that are in no rule, so only a likely slip is an error.
     for item in (item for item in basket if item not in known):
-        is_slip = not item.isdigit() and suggest(item, sorted(known), cutoff=0.75)
+        is_slip = not (item.isdigit() or may_have_bin(item)) and suggest(
+            item, sorted(known), cutoff=0.75
+        )
         if known and (is_slip or known.isdisjoint(basket)):
             raise InputError(
                 f"no rule in {parsed.file} has the item {item!r}.{suggest(item, sorted(known))}"
             )
         log.warning("no rule has the item %r", item)
 
+    log.info("rules from %s", history(rules.origin))
     if found := suggester.for_basket(basket, query.top):
         terminal.say_all(rule_table(found, [query.ranking, "confidence", "count", "lift"]))
     else:

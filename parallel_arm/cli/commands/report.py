@@ -52,8 +52,8 @@ def _report(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
     kind = "rules" if "antecedent" in saved.table.column_names else "itemsets"
     if saved.table.column_names == ["items", "count"] and not saved.table.num_rows:
         kind, saved = "rules", read_saved(parsed.file, "rules")  # a blank file may be either
-    tables = {kind: saved.table}
-    if parsed.sets:
+    results = {kind: saved}
+    if parsed.sets is not None:
         if kind == "itemsets":
             raise InputError(f"{parsed.file} holds itemsets. With --itemsets it must hold rules.")
         itemsets = read_saved(parsed.sets, "itemsets")
@@ -62,10 +62,7 @@ def _report(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
                 f"{parsed.file} and {parsed.sets} count different transactions. Make a page "
                 "of each."
             )
-        tables["itemsets"] = itemsets.table
-    shown = write_report(
-        parsed.page, tables, saved.transactions, saved.stats, query.sort_by or "lift",
-        query.top_rules, parsed.file,
-    )  # fmt: skip
-    parts = (f"{shown[kind]:,} of {table.num_rows:,} {kind}" for kind, table in tables.items())
+        results["itemsets"] = itemsets
+    shown = write_report(parsed.page, results, query.sort_by, query.top_rules, parsed.file)
+    parts = (f"{shown[kind]:,} of {len(saved.table):,} {kind}" for kind, saved in results.items())
     terminal.say(f"Wrote {parsed.page}, with {' and '.join(parts)}.")

@@ -56,4 +56,5 @@ def _score(comm: "Comm", path: str, inputs: list[str], options: Options) -> None
         rules += f"; the antecedents of {untested:,} never do"
     terminal.say_all(applied.overview(stats, {"Rules:": rules}))
     if first.num_rows:
-        terminal.say("", f"The first {first.num_rows} rule(s):", *applied.rule_table(first, _SHOWN))
+        table = applied.rule_table(first, [*_SHOWN, *options.query.measures])
+        terminal.say("", f"The first {first.num_rows} rule(s):", *table)

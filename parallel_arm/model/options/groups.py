@@ -7,7 +7,7 @@ checks and the documentation of `mine()` all come from that.
 from fractions import Fraction
 from typing import Annotated, Any, NamedTuple
 
-from parallel_arm.model import thresholds
+from parallel_arm.model import spelling, thresholds
 from parallel_arm.model.options import parsing as p
 from parallel_arm.model.parameters import FAST, TARGETS, TEXTBOOK, Method
 
@@ -44,7 +44,7 @@ class Reading(NamedTuple):
     lookup_key: Annotated[p.Column, "the lookup's column of items"] = None
     lookup_label: Annotated[p.Column, "the lookup's column of labels"] = None
     drop_column: Annotated[p.Columns, "a column to leave out"] = ()
-    bins: Annotated[p.TwoOrMore, "tables: cut numeric columns into N bins of equal counts"] = None
+    bins: Annotated[p.Bins, "tables: cut numeric columns into N bins of equal counts"] = None
     sep: Annotated[p.Separator, "the separator: a character, tab or blank"] = None
     encoding: Annotated[p.Encoding, "the text's encoding (default utf-8)"] = None
     header: Annotated[bool | None, p.SWITCH, "whether the first row names the columns"] = None
@@ -103,7 +103,7 @@ class Query(NamedTuple):
     def folded(self) -> "Query":
         """Return the query for data whose labels have lost their letter case."""
         names: dict[str, Any] = {
-            option: tuple(dict.fromkeys(map(str.casefold, getattr(self, option))))
+            option: tuple(dict.fromkeys(map(spelling.folded, getattr(self, option))))
             for option in ITEM_OPTIONS
         }
         return self._replace(**names)

@@ -117,6 +117,7 @@ CONFIDENCE = Kind("SHARE", partial(thresholds.parse_share, example="0.8 or 80%")
 Switch = Annotated[bool, SWITCH]
 Count = Annotated[int | None, COUNT]
 TwoOrMore = Annotated[int | None, Kind("N", partial(thresholds.parse_count, least=2))]
+Bins = Annotated[int | None, Kind("N", partial(thresholds.parse_count, least=2, most=10_000))]
 Level = Annotated[Fraction | None, Kind("ALPHA", partial(thresholds.parse_share, example="0.05"))]
 Margin = Annotated[Fraction | None, Kind("X", partial(thresholds.parse_share, example="0.05"))]
 Ratio = Annotated[Fraction | None, Kind("X", partial(thresholds.parse_number, example="1.5"))]

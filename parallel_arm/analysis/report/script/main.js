@@ -40,6 +40,7 @@ function start(view) {
     ? `A rule says: if a ${view.unit} has these items, then it often has those too.`
     : `An itemset is a group of items that ${view.unit}s often have together.`;
   byId("summary").textContent = `${found}. ${meaning}`;
+  refill(byId("about"), definitions(view.about));
   byId("notice").textContent = cutNotice(view);
   refill(byId("views"), views.length > 1 ? views.map(tab) : []);
   startPicker(view);
