@@ -81,6 +81,7 @@ def read_parts(
                 if size and size + memory_for(piece) > most_bytes:
                     yield Saved(pa.concat_tables(held), about)
                     held, size = [], 0
+                    pa.default_memory_pool().release_unused()  # as it would count for the budget
                 held.append(piece)
                 size += memory_for(piece)
         yield Saved(pa.concat_tables(held) if held else _empty(kind), about)

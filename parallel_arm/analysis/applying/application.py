@@ -63,7 +63,7 @@ class Application:
     ) -> None:
         self.context, self._request, self._files = context, request, files
         context.meter.switch("rules")
-        self.rules = RuleParts(context.comm, rules, min(context.budget.room // 4, _LARGEST_PART))
+        self.rules = RuleParts(context.comm, rules, min(context.budget.room // 6, _LARGEST_PART))
         self._is_folded = request.options.reading.fold_case or self.rules.is_folded
         self._known: set[str] = set()
         self._known_elements = 0

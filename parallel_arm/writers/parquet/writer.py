@@ -7,7 +7,7 @@ import numpy as np
 from parallel_arm.errors import LimitError
 from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
-from parallel_arm.runtime.arrays import ranges_of
+from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.jit import I64
 from parallel_arm.runtime.memory import MB
@@ -89,7 +89,8 @@ class ParquetWriter(RowGroups):
         self.filled += batch.nbytes / self._limit
         # Half a group stays behind, so that the end of a slice never makes a tiny one.
         if 2 * self._bytes >= 3 * self._limit:
-            self.end_group(ranges_of([batch.nbytes for batch in self._batches], self._limit)[0][1])
+            starts = offsets_of([batch.nbytes for batch in self._batches])
+            self.end_group(int(starts.searchsorted(self._limit)))
 
     def end_group(self, number: int | None = None) -> None:
         """Write the first few batches, or all."""
