@@ -79,15 +79,13 @@ def spelled(options: Record, omitted: Collection[str] = _THRESHOLDS) -> str:
 def _options(record: Record, omitted: Collection[str]) -> str:
     data = record["input"]
     if not is_recorded(record):
-        return (
-            f"unknown: none could be read from {' or '.join(map(os.path.basename, data['files']))}"
-        )
-    given = data.get(
-        "options", record["query"] | ({"fold_case": True} if data.get("fold_case") else {})
-    )
-    text = spelled(given, omitted)
+        files = " or ".join(map(os.path.basename, data["files"]))
+        return f"unknown: none could be read from {files}"
     if "options" in data:
-        return text
+        return spelled(data["options"], omitted)
+    text = spelled(
+        record["query"] | ({"fold_case": True} if data.get("fold_case") else {}), omitted
+    )
     rejected = [remark for remark in data.get("left_out", []) if "--where" in remark]
     unknown = ["unknown for the reading, as an earlier release did not record them"]
     return "; ".join(filter(None, [text, *unknown, *(f"left out {r}" for r in rejected)]))

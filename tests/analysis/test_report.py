@@ -328,7 +328,7 @@ def test_the_keyboard_alone_picks_sorts_and_chooses_a_node(reader, shop, rules):
 
 
 def test_labels_are_text_in_the_page_the_link_and_the_export(reader, tmp_path):
-    result = mine([ODD_LABELS, ["x"]], max_length=2)
+    result = mine([ODD_LABELS, ["x", "<b>y</b>"]], max_length=2, exclude="<b>y</b>")
     result.report(tmp_path / "r.html")
     page, rules = reader.open(tmp_path / "r.html"), result.rules.to_pylist()
     reader.sees(rules, tmp_path)
@@ -341,6 +341,7 @@ def test_labels_are_text_in_the_page_the_link_and_the_export(reader, tmp_path):
     page.reload()
     page.wait_for_selector("main[aria-busy=false]")
     reader.sees([r for r in rules if items_of(r) == {ODD_LABELS[0], ODD_LABELS[2]}], tmp_path)
+    assert page.inner_text("#about") == "Options: --max-length 2 --exclude '<b>y</b>'"
     assert page.title() == "What goes together" and page.locator("img, b").count() == 0
 
 

@@ -88,6 +88,7 @@ def test_a_slow_rank_loses_its_slices(world, shared, tmp_path, monkeypatch):
 
     monkeypatch.setattr(RuleGenerator, "generate", slowly)
     monkeypatch.setattr("parallel_arm.pipeline.output.rules._SLICE", 3**9 // world.size)
+    monkeypatch.setattr("parallel_arm.pipeline.output.rounds._FIRST_OF_PARQUET", 8)
     assert write(shared, "parquet", world)[1] == expected
     assert world.bcast(sum(sets)) < 0.7 * world.allreduce(sum(sets)) / world.size
 

@@ -20,7 +20,7 @@ from parallel_arm.writers.held import round_bytes
 
 _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004
 """The most that a round should take, and the least that a slice should."""
-_FIRST_SLICES, _MOST_SLICES = 8, 32
+_FIRST_SLICES, _FIRST_OF_PARQUET, _MOST_SLICES = 8, 1, 32
 """For each worker, in a round."""
 _MOST_GROWTH = 4
 _PARQUET_SLICES = 1 << 13
@@ -62,7 +62,7 @@ class Rounds:
         """
         comm, local, workers = self._context.comm, self._results.local, self._workers
         parquet = next((sink for sink in sinks if isinstance(sink, ParquetSink)), None)
-        work, slices = max(lines, 1.0), 1 if parquet else _FIRST_SLICES
+        work, slices = max(lines, 1.0), _FIRST_OF_PARQUET if parquet else _FIRST_SLICES
         while position.lines < self._results.total:
             cuts, ranks = self._slicer.plan(position.lines, work, slices * (workers > 1), workers)
             own = [

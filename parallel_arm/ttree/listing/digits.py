@@ -86,7 +86,7 @@ def _binary(value: float) -> tuple[int, int]:
 def _power_of(value: float) -> int:
     """Return the power of ten of a normal number's first digit."""
     power = _binary(value)[1] * 78913 >> 18  # 78913 / 2^18 is log10(2)
-    return power + (value >= _POWERS[309 + power])
+    return power + int(value >= _POWERS[309 + power])
 
 
 @inline
