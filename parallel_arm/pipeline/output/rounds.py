@@ -23,6 +23,8 @@ _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004
 _FIRST_SLICES, _FIRST_OF_PARQUET, _MOST_SLICES = 8, 1, 32
 """For each worker, in a round."""
 _MOST_GROWTH = 4
+_GROUPS_A_SLICE = 3
+"""What is aimed at. On chess, many slices hold under half of what the last round promised."""
 _PARQUET_SLICES = 1 << 13
 """The most in a file, but for the first rounds'. Each ends a row group, which are limited."""
 
@@ -139,10 +141,10 @@ def _next_of_groups(
 ) -> tuple[float, int]:
     """Do the same where no row group spans two slices, so that more ranks make no smaller groups.
 
-    A slice fills a group, or else takes as long as one rank's whole round would. It is also at
-    `least` some multiple of a worker's last round.
+    A slice fills a few groups, or else takes as long as one rank's whole round would. It is also
+    at `least` some multiple of a worker's last round.
     """
-    size = 1 / max(filled, seconds / _ROUND_SECONDS, 1 / _MOST_GROWTH)
+    size = 1 / max(filled / _GROUPS_A_SLICE, seconds / _ROUND_SECONDS, 1 / _MOST_GROWTH)
     wanted = size * (_FIRST_SLICES if workers > 1 else 1)  # so that some can be stolen
     growth, _ = _next_round(min(seconds, _ROUND_SECONDS / wanted), held)
     growth = min(max(growth, least), _MOST_GROWTH)
