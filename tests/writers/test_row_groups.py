@@ -1,10 +1,9 @@
 """Parquet's row groups keep their size on many ranks, and their number in a huge file."""
 
 import pyarrow.parquet as pq
-import pytest
 import support
 
-from parallel_arm import LimitError, mine
+from parallel_arm import mine
 
 
 def test_row_groups_do_not_shrink_with_the_ranks(tmp_path):
@@ -16,7 +15,7 @@ def test_row_groups_do_not_shrink_with_the_ranks(tmp_path):
     assert groups[0] > 20 and groups[1] < 1.3 * groups[0]
 
 
-def test_row_groups_grow_to_stay_within_their_number(tmp_path, monkeypatch):
+def test_row_groups_grow_to_stay_within_their_number(tmp_path, monkeypatch, caplog):
     """All is scaled down: these groups at their first size would be thousands."""
     support.small_rounds(monkeypatch, 1 << 12)
     for name, value in {
@@ -32,5 +31,5 @@ def test_row_groups_grow_to_stay_within_their_number(tmp_path, monkeypatch):
     assert result.rules.num_rows == 3**12 - 2**13 + 1
     assert 32 <= pq.read_metadata(path).num_row_groups <= 127
     monkeypatch.setattr("parallel_arm.writers.parquet.writer.MOST_GROUPS", 10)
-    with pytest.raises(LimitError, match="more than 10 row groups"):
-        mine([range(12)], rules=path)
+    assert mine([range(12)], rules=path).stats["rules"] == result.stats["rules"]
+    assert caplog.text.count("more than 10 row groups") == 1

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.errors import LimitError
+from parallel_arm.log import log
 from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.arrays import offsets_of
@@ -69,16 +69,17 @@ class ParquetWriter(RowGroups):
         self._kind: Any = kind
         self._largest = min(context.budget.room // 24, _LARGEST_GROUP)
         self._batches: list[Any] = []
-        self._bytes = 0
+        self._bytes, self._is_told = 0, False
         self.grow(0)
 
     def grow(self, groups: int) -> None:
         """Hear how many groups the file has so far, and begin a round."""
-        if groups > MOST_GROUPS:
-            raise LimitError(
-                f"{self._file.path} would have more than {MOST_GROUPS:,} row groups, which some "
-                "readers refuse. Raise --memory for larger ones, write .csv, or ask for fewer."
-            )
+        if groups > MOST_GROUPS and not self._is_told:
+            self._is_told = True
+            log.warning(
+                "%s has more than %s row groups, which some readers refuse. A higher --memory "
+                "makes them larger.", self._file.path, f"{MOST_GROUPS:,}",
+            )  # fmt: skip
         self._limit = min(_GROUP_BYTES << groups // _GROUPS_A_DOUBLING, self._largest)
         self.filled = 0.0
         """How many groups this rank's batches of the round would fill."""
