@@ -12,7 +12,7 @@ from parallel_arm.runtime.jit import F64
 from parallel_arm.runtime.memory import Budget, peak_resident_bytes
 from parallel_arm.runtime.provenance import provenance
 
-STATS_VERSION = 1
+STATS_VERSION = 2
 _LOOK_SECONDS = 0.01
 
 Progress = Callable[[str, float | None], None]

@@ -16,6 +16,7 @@ from support import FIVE_ROWS
 from parallel_arm import InputError, LimitError, load, mine
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
+from parallel_arm.runtime.meter import STATS_VERSION
 from parallel_arm.writers.labels import Labels
 from parallel_arm.writers.lines import LineFormatter
 
@@ -207,16 +208,18 @@ def test_so_they_are_among_any_number_of_items(size):
     assert labels.sort(rows).items.tolist() == [*range(size), size - 10, size - 1]
 
 
-def test_a_stats_file_of_version_1_has_nothing_that_today_s_lacks():
+@pytest.mark.parametrize("version", range(1, STATS_VERSION + 1))
+def test_a_stored_stats_file_has_nothing_that_today_s_lacks(version):
     def fields(record):
         if isinstance(record, list):
             return set().union(*map(fields, record))
         items = record.items() if isinstance(record, dict) else []
         return {(key, *rest) for key, value in items for rest in fields(value) or [()]}
 
-    old = json.loads((FIXTURES / "v1/stats.json").read_text())
+    old = json.loads((FIXTURES / f"v{version}/stats.json").read_text())
     new = mine(FIVE_ROWS, no_itemsets=True).stats
     assert fields(old) <= fields(new) and old["by_length"] == new["by_length"]
+    assert (old["version"], new["version"]) == (version, STATS_VERSION)
 
 
 def test_a_named_draft_is_removed_when_a_run_fails(tmp_path, monkeypatch):
