@@ -45,6 +45,9 @@ def execute(words, env=None, timeout=TIMEOUT, **options):
             out, err = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:
             process.terminate()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            process.kill()
             raise
     return subprocess.CompletedProcess(words, process.returncode, out, err)
 

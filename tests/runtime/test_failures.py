@@ -26,6 +26,8 @@ JOBS = {
     "hybrid": f"{DATA}/baskets.csv --strategy hybrid --top 40 {FILES}",
     "best": f"{DATA}/baskets.csv --top-rules 5 --sort-by leverage --diverse --rules out/rules.txt",
     "advice": f"{DATA}/baskets.csv --support 90% {FILES}",
+    "shaped": f"{ORDERS} --fill-down price --where price>2 --support 3% {FILES}",
+    "table": f"{support.ROOT}/tests/fixtures/bins/old.csv --bins 2 {FILES}",
     "preview": f"preview {DATA}/five-rows.dat",
     "score": f"score rules.parquet {ORDERS} --rules out/scored.csv",
     "recommend": f"recommend rules.parquet --baskets {ORDERS} --out out/items.csv",
