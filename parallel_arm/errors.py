@@ -54,7 +54,9 @@ class Restart(ArmError):
 
 def explained(error: BaseException) -> BaseException:
     """Return the expected failure that an error of the system stands for, or else the error."""
-    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+    # Arrow's MemoryError is also an ArrowException, which readers take for damaged input.
+    cause = error.__context__ if isinstance(error, InputError) else error
+    if isinstance(cause, MemoryError) or getattr(cause, "errno", None) == errno.ENOMEM:
         return LimitError(
             "the system refused more memory. Set --memory to what a rank may really use."
         )

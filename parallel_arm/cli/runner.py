@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Callable
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from parallel_arm.cli.arguments import relaunch
 from parallel_arm.errors import ArmError, Interrupted, Stopped, explained
@@ -88,7 +88,8 @@ def _run(action: Action, given: dict[str, Any]) -> int:
         with comm.together(ArmError):
             _guarded(action, comm, signals)
     except ArmError as error:
-        code = report_once(error) if comm.is_root else error.exit_code
+        failure = cast(ArmError, explained(error))
+        code = report_once(failure) if comm.is_root else failure.exit_code
     code = _flushed(code)
     communication.finalize(comm)
     return code

@@ -324,11 +324,16 @@ def _check_of(descriptor: int, size: int) -> int:
 
 def commit(comm: Comm, files: Sequence[OutputFile]) -> list[Stamp | None]:
     """Name some files, but only once all of them are whole. This is collective."""
+
+    def name_all() -> list[Stamp | None]:
+        """No exchange comes between these steps, in which an abort would leave a named draft."""
+        stamps = [file.seal() for file in files]
+        for file in files:
+            file.rename()
+        return stamps
+
     for file in files:
         file.end_round()
         file.flush()
     comm.last_poll()
-    stamps = comm.from_root(lambda: [file.seal() for file in files])
-    for file in files:
-        file.rename()
-    return stamps
+    return comm.from_root(name_all)

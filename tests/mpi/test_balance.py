@@ -113,6 +113,6 @@ def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch
     monkeypatch.setattr(by_rows, "trim", slow_trim)
     monkeypatch.setattr(by_rows, "_room", lambda job: 4000)
     monkeypatch.setattr(by_rows, "_LEAST_WORK", 1)
-    monkeypatch.setattr("parallel_arm.model.transactions.BLOCK_ITEMS", 3000)
+    monkeypatch.setattr(by_rows, "_SCATTER_BYTES", 20_000)  # so that there are several blocks
     assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
     assert max(world.allgather(max(depths))) == 2

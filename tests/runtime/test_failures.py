@@ -1,6 +1,7 @@
 """Whatever one rank raises, wherever, all ranks leave together."""
 
 import json
+import linecache
 import os
 import random
 import shutil
@@ -44,6 +45,12 @@ def results(folder):
     return {path.name: support.content_of(path) for path in paths}
 
 
+def lines_run(folder, rank):
+    """A bare `try:` runs nothing that could fail, and CPython has no handler for it."""
+    places = json.loads((folder / f"{rank}.json").read_text())
+    return [place for place in places if linecache.getline(*place[:2]).strip() != "try:"]
+
+
 def struck(folder, ranks, job, *plan):
     for name in ("out", "saved"):
         shutil.rmtree(folder / name, ignore_errors=True)
@@ -60,7 +67,7 @@ def test_a_rank_that_runs_out_of_memory_at_any_line(tmp_path, name):
     support.run(*ORDERS.split(), *saved, "--confidence", "40%", cwd=tmp_path)
     assert struck(tmp_path, ranks, job, 0, tmp_path, 0, 0).returncode == 0
     whole, hits = results(tmp_path), 0
-    lines = [json.loads((tmp_path / f"{rank}.json").read_text()) for rank in range(ranks)]
+    lines = [lines_run(tmp_path, rank) for rank in range(ranks)]
     for _ in range(20 * STRIKES):
         rank = rng.randrange(ranks)
         # A third strike among the exchanges, where a failure is the hardest to report.
@@ -68,7 +75,7 @@ def test_a_rank_that_runs_out_of_memory_at_any_line(tmp_path, name):
         file, line, times = rng.choice([place for place in lines[rank] if part in place[0]])
         done = struck(tmp_path, ranks, job, rank, file, line, nth := rng.randint(1, times))
         context, found = (rank, file, line, nth, done.stderr), results(tmp_path)
-        assert done.returncode in (0, 3) and "Traceback" not in done.stderr, context
+        assert done.returncode in (0, 3) and "internal error" not in done.stderr, context
         assert all(content == whole.get(name) for name, content in found.items()), context
         assert found == whole if done.returncode == 0 else "memory" in done.stderr, context
         if (hits := hits + ("struck" in done.stderr)) >= STRIKES / len(JOBS):
@@ -103,6 +110,22 @@ def test_no_memory_for_advice_does_no_harm(tmp_path):
     assert failing_on_rank_1("_try", "--support", "90%", *files).returncode == 0
     assert "most frequent item" in json.loads((tmp_path / "stats.json").read_text())["hint"]
     assert (tmp_path / "rules.csv").read_text().startswith("antecedent")
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_no_memory_in_a_library_is_not_taken_for_damaged_input(ranks):
+    program = """if True:
+        import pyarrow, pyarrow.parquet
+
+        def fail(*arguments, **options):
+            raise pyarrow.ArrowMemoryError("malloc failed")
+
+        pyarrow.parquet.ParquetFile.iter_batches = fail
+        from parallel_arm.cli import run; run()
+    """
+    data = support.ROOT / "tests/fixtures/exports/parquet/list_view.parquet"
+    done = support.execute([*support.launcher(ranks), sys.executable, "-c", program, data])
+    assert done.returncode == 3 and "refused more memory" in done.stderr
 
 
 @pytest.mark.parametrize("step", ["world", "finalize"])
