@@ -221,15 +221,13 @@ def _difference(saved: dict[str, Any], wanted: dict[str, Any]) -> str | None:
     """Say how a saved query differs in what decides the tree and the output, in a user's words."""
     changed = [name for name in {**saved, **wanted} if saved.get(name) != wanted.get(name)]
     if "no_rules" in changed:
-        return "for itemsets alone, without --rules" if "no_rules" in saved else "with --rules"
-    if "no_rules" in saved and "no_itemsets" not in saved:
+        has_rules = "no_rules" not in saved
+        return "with rules, and this run makes none" if has_rules else "without --rules"
+    if "no_rules" in saved and "no_itemsets" not in saved:  # 0.2.0 took these, to no effect
         changed = [name for name in changed if name not in RULE_OPTIONS]
     if "no_itemsets" in changed:
-        is_bounded = {
-            "max_antecedent",
-            "max_consequent",
-        } <= wanted.keys() and "max_length" in changed
-        if "consequent" in saved or is_bounded:
+        has_longest_rule = "max_antecedent" in saved and "max_consequent" in saved
+        if "consequent" in saved or (has_longest_rule and "max_length" in changed):
             has = "without" if "no_itemsets" in saved else "with"
             return f"{has} --itemsets, and for these rules alone the search leaves sets out"
         changed.remove("no_itemsets")

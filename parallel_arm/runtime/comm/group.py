@@ -46,9 +46,8 @@ class Comm:
         self._whole: Comm | None = None
         self._resources = contextlib.ExitStack()
         with self.roll_call.unbroken():
-            self.transport = self.roll_call.transport = (
-                self.transport and self.transport.duplicate()
-            )
+            if self.transport:
+                self.transport = self.roll_call.transport = self.transport.duplicate()
             self.pace.crowded = bool(self.transport) and self._survey_nodes()
         self.roll_call.is_stoppable = True
 
@@ -130,7 +129,7 @@ class Comm:
 
     def together(self, shared: type[BaseException] = BaseException) -> Any:
         """Return a context in which every rank raises if any raises a `shared` exception."""
-        return self.roll_call.together(shared)
+        return self.roll_call.together(shared, is_last=True)
 
     def attempt(
         self, kind: type[ArmError], seconds: float = math.inf
@@ -306,7 +305,7 @@ class Comm:
         return size * self.size > _SURE_BYTES
 
     def _allocating(self, is_large: object) -> Any:
-        return self.together() if is_large else contextlib.nullcontext()
+        return self.roll_call.together(BaseException) if is_large else contextlib.nullcontext()
 
     @contextlib.contextmanager
     def _exchange(self) -> Iterator[None]:
@@ -316,7 +315,7 @@ class Comm:
     @contextlib.contextmanager
     def _collective(self, number: int = 0) -> Iterator[int]:
         """Hold the roll call, which also adds up a number over the whole job."""
-        with self.roll_call.unbroken(), self.pace.exchange():
+        with self._exchange():
             total = self.roll_call.hold(number)
             self.pace.traffic.collectives += self.size > 1
             yield total

@@ -77,11 +77,14 @@ class RollCall:
                 raise TimeUp
 
     @contextlib.contextmanager
-    def together(self, shared: type[BaseException]) -> Iterator[None]:
+    def together(self, shared: type[BaseException], is_last: bool = False) -> Iterator[None]:
+        """If no roll call is to follow, one more reports what struck during the closing one."""
         depth, fatal_failures = len(self._attempts), self._fatal_failures
         try:
             yield
             self.hold()
+            if is_last:
+                self.hold(polls=False)
         except GeneratorExit:  # the block was never left, as its exit itself failed
             raise
         except BaseException as error:
@@ -120,7 +123,7 @@ class RollCall:
                 abort(error)
             raise
 
-    def hold(self, number: int = 0, error: BaseException | None = None) -> int:
+    def hold(self, number: int = 0, error: BaseException | None = None, polls: bool = True) -> int:
         """Wait for all ranks, and return the sum of their numbers. Raise if any rank has failed."""
         if not self.transport:
             if error is None:
@@ -132,7 +135,7 @@ class RollCall:
             if error := error or self._late:
                 self._sound_alarm()
             sums = np.array([error is not None, number], np.int64)
-            self.transport.roll_call(sums, lambda: self._heed(self.poll))
+            self.transport.roll_call(sums, lambda: self._heed(self.poll) if polls else None)
             self._calls += 1
             if sums[0]:
                 self.failure, self._late = self._settle(self.transport, error or self._late), None
