@@ -315,7 +315,7 @@ class Comm:
     @contextlib.contextmanager
     def _collective(self, number: int = 0) -> Iterator[int]:
         """Hold the roll call, which also adds up a number over the whole job."""
-        with self._exchange():
+        with self.roll_call.unbroken(), self.pace.exchange():
             total = self.roll_call.hold(number)
             self.pace.traffic.collectives += self.size > 1
             yield total

@@ -113,15 +113,9 @@ class RollCall:
         finally:
             del self._attempts[depth:]
 
-    @contextlib.contextmanager
-    def unbroken(self) -> Iterator[None]:
+    def unbroken(self) -> "_Unbroken":
         """Abort the job if this rank fails in a block whose messages other ranks wait for."""
-        try:
-            yield
-        except BaseException as error:
-            if self.transport and error is not self.failure and type(error) is not GeneratorExit:
-                abort(error)
-            raise
+        return _Unbroken(self)
 
     def hold(self, number: int = 0, error: BaseException | None = None, polls: bool = True) -> int:
         """Wait for all ranks, and return the sum of their numbers. Raise if any rank has failed."""
@@ -196,6 +190,20 @@ class RollCall:
         self._has_sounded = False
         self.duties.clear()
         return reports
+
+
+class _Unbroken(NamedTuple):
+    """Every collective is in one, and a generator's context would cost it a microsecond."""
+
+    roll_call: RollCall
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        is_own = error is not self.roll_call.failure and kind is not GeneratorExit
+        if error is not None and is_own and self.roll_call.transport:
+            abort(error)
 
 
 def to_bytes(value: object) -> np.ndarray:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from parallel_arm.runtime.comm.turns import Turns
 
+_NOTHING = contextlib.nullcontext()
+
 
 @dataclass
 class Traffic:
@@ -52,20 +54,20 @@ class Pace:
         on, began, _ = self._since
         return time.perf_counter() - began if on else 0.0
 
-    @contextlib.contextmanager
-    def exchange(self) -> Iterator[None]:
+    def exchange(self) -> contextlib.AbstractContextManager[None]:
         """Leave the core to another rank for the length of the block."""
-        if not self.turns or self._exchanging:
-            yield
-            return
+        return self._without_turn(self.turns) if self.turns and not self._exchanging else _NOTHING
+
+    @contextlib.contextmanager
+    def _without_turn(self, turns: Turns) -> Iterator[None]:
         try:
             self._exchanging = True
-            self.turns.give()
+            turns.give()
             yield
         finally:
             self._exchanging = False
             with self.spending("wait"):
-                self.turns.take()
+                turns.take()
 
     @contextlib.contextmanager
     def spending(self, on: str | None) -> Iterator[None]:
