@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import time
 
 import numpy as np
 import pytest
@@ -42,6 +43,17 @@ def test_files_come_before_advice_and_advice_has_a_deadline(tmp_path, monkeypatc
     with alarm(PROMPT):
         result = mine(support.ROOT / "datasets/baskets.csv", support="90%", **files)
     assert json.loads(files["stats"].read_text())["hint"] == result.stats["hint"]
+
+
+def test_a_busy_machine_gives_the_same_advice(monkeypatch):
+    query, descend = (
+        {"baskets": support.ROOT / "datasets/baskets.csv", "support": "90%"},
+        RuleSearch.descend,
+    )
+    hint = mine(**query).stats["hint"]
+    monkeypatch.setattr("parallel_arm.pipeline.top.advice._SECONDS", 0.01)
+    monkeypatch.setattr(RuleSearch, "descend", lambda *given: time.sleep(0.05) or descend(*given))
+    assert mine(**query).stats["hint"] == hint and "rule(s), try" in hint
 
 
 @pytest.mark.parametrize("most", [1, 2])

@@ -13,7 +13,8 @@ _DOZENS = 36
 _FEWEST_ITEMS = 12
 """Fewer items seldom make dozens of rules."""
 _LEAST_COUNT, _MOST_SETS, _MOST_RULES = 2, 1 << 17, 1 << 22
-_SECONDS = 2.0
+_SECONDS, _CPU_SECONDS = 2.0, 0.5
+"""The second keeps a busy machine, or a first run's compiling, from costing the user the advice."""
 
 
 def advise(
@@ -28,7 +29,7 @@ def advise(
     if not (is_plain and is_large and search.can_go_on):
         return Advice(for_items, 0)
     rules = None
-    with context.comm.attempt(LimitError, _SECONDS):
+    with context.comm.attempt(LimitError, _SECONDS, _CPU_SECONDS):
         query, _ = item_patterns.resolve(context.comm, query, transactions, _LEAST_COUNT)
         query = query._replace(
             top_rules=_DOZENS, sort_by="count", diverse=False, per_antecedent=None

@@ -132,13 +132,14 @@ class Comm:
         return self.roll_call.together(shared, is_last=True)
 
     def attempt(
-        self, kind: type[ArmError], seconds: float = math.inf
+        self, kind: type[ArmError], seconds: float = math.inf, cpu_seconds: float = 0
     ) -> contextlib.AbstractContextManager[Attempt]:
         """Return a context that a `kind` of error on any rank ends on all, without raising.
 
-        This is the only way to survive an error. Polls raise `TimeUp` after some `seconds`.
+        This is the only way to survive an error. Polls raise `TimeUp` once the block has had both
+        its `seconds` and its `cpu_seconds`.
         """
-        return self.roll_call.attempt(kind, seconds)
+        return self.roll_call.attempt(kind, seconds, cpu_seconds)
 
     def last_poll(self) -> None:
         """Agree that no rank has been stopped. Later signals come too late. This is collective."""

@@ -34,9 +34,10 @@ class Attempt:
     """A block that some kind of error ends on all ranks, without ending the job."""
 
     kind: type[ArmError]
-    deadline: float
     began: int
     """The number of roll calls before it, by which the ranks know it."""
+    deadline: float
+    cpu_deadline: float
     error: BaseException | None = None
     """What ended it early."""
 
@@ -73,7 +74,7 @@ class RollCall:
         if self.transport and self.transport.pace.watch:
             self.transport.pace.watch()
         for attempt in self._attempts:
-            if time.monotonic() > attempt.deadline:
+            if time.monotonic() > attempt.deadline and time.process_time() > attempt.cpu_deadline:
                 raise TimeUp
 
     @contextlib.contextmanager
@@ -96,8 +97,11 @@ class RollCall:
             raise
 
     @contextlib.contextmanager
-    def attempt(self, kind: type[ArmError], seconds: float) -> Iterator[Attempt]:
-        depth, attempt = len(self._attempts), Attempt(kind, time.monotonic() + seconds, self._calls)
+    def attempt(
+        self, kind: type[ArmError], seconds: float, cpu_seconds: float
+    ) -> Iterator[Attempt]:
+        deadlines = time.monotonic() + seconds, time.process_time() + cpu_seconds
+        depth, attempt = len(self._attempts), Attempt(kind, self._calls, *deadlines)
         try:
             self._attempts.append(attempt)
             with self.together(kind):
