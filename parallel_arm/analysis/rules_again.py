@@ -27,9 +27,9 @@ from parallel_arm.runtime.jit.kernels import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.listing.listed_index import first_gap
+from parallel_arm.ttree.storage.index import Index
 from parallel_arm.writers.about import deciding, origin_of
 
-_STRETCH = 1 << 16
 _ADVICE = "Mine again without --target, --top, --containing and --min-length, or with --rules."
 
 
@@ -57,7 +57,7 @@ def rules_again(
             selection.check_bounds(path, query, ["max_length"], saved.stats)
         if is_folded := bool(saved.about["input"].get("fold_case")):
             delivery.ask(query := query.folded())
-        items, itemsets = sets.coded(total)
+        items = sets.number_items(total)
         vocabulary = Vocabulary()
         vocabulary.intern(Strings.of(items.labels))
         counts = np.append(0, items.counts)
@@ -66,16 +66,15 @@ def rules_again(
             delivery.ask(query)
         check_items(query, vocabulary, counts)
 
-        index = index_listed(context, itemsets, total)
-        gap = first_gap(itemsets, index)
-        own = [] if gap is None else itemsets.rows.cut(gap, gap + 1).items.tolist()
+        index = index_listed(context, sets, total)
+        own = _first_gap(sets, index)
         if names := next(filter(None, comm.allgather(sorted(items.labels[i] for i in own))), None):
             raise InputError(
                 f"{path} lacks a subset of {names}, or has a wrong count for one. Rules need them "
                 f"all. {_ADVICE}"
             )
-        results = listed(context, _stretches(comm, itemsets, items, query, min_count))
-        del itemsets  # the tree may spill, and so leaves the rules their room
+        results = listed(context, _stretches(comm, sets, items, query, min_count))
+        del sets  # to leave the rules their room
         old = saved.stats or {}
         found = Found(items, min_count, results, results, {"strategy": None}, known_index=index)
         known = old.get("input", {})
@@ -128,20 +127,22 @@ def _check(
     return total, least
 
 
+def _first_gap(sets: SavedSets, index: Index) -> list[int]:
+    """Return the items of a set that lacks a subset, if this rank has one."""
+    for part in sets:
+        if (row := first_gap(part, index)) is not None:
+            return list(part.rows.cut(row, row + 1).items.tolist())
+    return []
+
+
 def _stretches(
-    comm: Comm, itemsets: Itemsets, items: Items, query: Query, min_count: int
+    comm: Comm, sets: SavedSets, items: Items, query: Query, min_count: int
 ) -> Iterator[tuple[int, Itemsets]]:
-    """Yield the sets that the query asks for, a few at a time. This is collective."""
-    starts, is_wanted = range(0, itemsets.counts.size, _STRETCH), items.marks(query.containing)
-    for place, start in enumerate(starts, comm.exscan(len(starts))[0]):
-        rows, counts = (
-            itemsets.rows.cut(start, start + _STRETCH),
-            itemsets.counts[start:][:_STRETCH],
-        )
-        lengths, held = (
-            np.diff(rows.offsets),
-            np.diff(offsets_of(is_wanted[rows.items])[rows.offsets]),
-        )
+    """Yield the sets that the query asks for, a part at a time. This is collective."""
+    is_wanted = items.marks(query.containing)
+    for place, part in enumerate(sets, comm.exscan(len(sets.extremes))[0]):
+        (offsets, held), counts = part
+        lengths, wanted = np.diff(offsets), np.diff(offsets_of(is_wanted[held])[offsets])
         fits = (lengths >= query.min_length) & (lengths <= (query.max_length or np.inf))
-        fits &= (counts >= min_count) & (held == len(query.containing))
-        yield place, Itemsets(rows, counts).take(np.flatnonzero(fits))
+        fits &= (counts >= min_count) & (wanted == len(query.containing))
+        yield place, part.take(np.flatnonzero(fits))

@@ -72,10 +72,11 @@ def test_parts_give_what_the_whole_does(tmp_path, monkeypatch, name):
 def test_the_rules_command_keeps_its_budget(tmp_path):
     sets, budget = tmp_path / "sets.parquet", ["--max-length", 2, "--memory", BUDGET]
     mine([list(range(20))], itemsets=sets, no_rules=True)
-    stats = stats_of(tmp_path, "rules", sets, *budget, ranks=2)
-    assert max(stats["peak_rss_bytes"]) <= BUDGET and stats["rules"] == 20 * 19
-    mine([list(range(22))], itemsets=sets, no_rules=True)
-    assert "holding the saved itemsets" in refusal("rules", sets, *budget, code=3)
+    for ranks in (1, 2):
+        stats = stats_of(tmp_path, "rules", sets, *budget, ranks=ranks)
+        assert max(stats["peak_rss_bytes"]) <= BUDGET and stats["rules"] == 20 * 19
+    mine([list(range(23))], itemsets=sets, no_rules=True)
+    assert "looking up the counts of subsets" in refusal("rules", sets, *budget, code=3)
 
 
 _OPENING = """

@@ -14,7 +14,7 @@ def test_a_list_that_lacks_a_subset_is_found_out():
 
     def gap(sets):
         itemsets = Itemsets(rows_of(list(map(sorted, sets))), np.array([*sets.values()], np.int32))
-        row = first_gap(itemsets, index_listed(RunContext.open(Comm()), itemsets, 20))
+        row = first_gap(itemsets, index_listed(RunContext.open(Comm()), [itemsets], 20))
         return None if row is None else list(sets)[row]
 
     assert gap(sets) is None
