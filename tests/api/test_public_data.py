@@ -31,6 +31,7 @@ def test_in_one_process(case):
     for name in ("transactions", "itemsets", "by_length", "rules"):
         assert result.stats[name] == case[name]
     assert mine(path, **options, max_consequent=1).rules.num_rows == case["rules_one_consequent"]
+    del options["confidence"]
     for target in ("closed", "maximal", "generators"):
         assert mine(path, **options, target=target, no_rules=True).itemsets.num_rows == case[target]
 

@@ -74,7 +74,7 @@ def test_the_stats_file(tmp_path):
     stats = stats_of(tmp_path, FIVE_ROWS, ranks=2)
     assert [
         stats[key] for key in ("version", "transactions", "min_count", "itemsets", "rules", "ranks")
-    ] == [1, 5, 1, 75, 268, 2]
+    ] == [2, 5, 1, 75, 268, 2]
     assert [step["frequent"] for step in stats["passes"]] == [7, 19, 25, 17, 6, 1]
     assert len(stats["peak_rss_bytes"]) == 2
     assert stats["strategy"] in ("count", "candidate") and stats["reason"]

@@ -108,8 +108,8 @@ def test_idle_ranks_claim_chunks_and_each_is_given_once(comm):
 def test_memory_is_shared_in_some_way_and_leaves_nothing(comm, monkeypatch, tmp_path, broken):
     if broken in ("memfd", "no fallocate", "every way"):
         monkeypatch.delattr(os, "memfd_create")
-    if broken == "proc" and comm.rank == 1:
-        monkeypatch.setattr(os, "readlink", lambda path: "/another/file")
+    if broken == "proc":  # the path leads to another process, as from another PID namespace
+        monkeypatch.setattr(os, "getpid", os.getppid)
     if broken == "no fallocate":
         monkeypatch.delattr(os, "posix_fallocate")
     if broken == "every way":

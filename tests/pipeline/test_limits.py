@@ -109,8 +109,16 @@ def test_far_too_many_rules_are_refused_by_a_sample(tmp_path):
     ],
     ids=["itemsets", "rules"],
 )
-def test_a_long_run_says_what_to_expect(caplog, options, step):
-    with pytest.raises(TimeoutError), support.alarm(3):
+def test_a_long_run_says_what_to_expect(caplog, monkeypatch, options, step):
+    update, later = outlook.Outlook.update, itertools.count()
+
+    def update_and_soon_stop(*arguments):
+        update(*arguments)
+        if caplog.messages and next(later):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(outlook.Outlook, "update", update_and_soon_stop)
+    with pytest.raises(KeyboardInterrupt), support.alarm(60):
         mine([range(40)], max_results=1e15, **options)
     (message,) = caplog.messages
     assert re.match(step, message) and "For less: raise the support" in message

@@ -121,7 +121,8 @@ def test_auto_takes_rows_only_where_many_pairs_are_barely_frequent(quest):
 def test_more_items_than_sixteen_bits_can_number():
     baskets = [[item, item + 1] for item in range(70_000)] * 2
     for strategy in ("count", "candidate"):
-        assert mine(baskets, min_count=2, strategy=strategy).stats["by_length"] == [70_001, 70_000]
+        result = mine(baskets, layout="baskets", min_count=2, strategy=strategy)
+        assert result.stats["by_length"] == [70_001, 70_000]
 
 
 def test_a_long_basket_with_a_length_limit():
