@@ -64,11 +64,11 @@ from parallel_arm.pipeline import run
 from parallel_arm.runtime.comm import silence
 
 def prepare_core(comm):
-    for _ in range(3000 * (comm.rank == 1)):
+    for _ in range(6000 * (comm.rank == 1)):
         time.sleep(0.001)
         comm.poll()
 
-silence._LOOK_SECONDS, run.prepare_core = 0.1, prepare_core
+silence._LOOK_SECONDS, run.prepare_core = 0.2, prepare_core
 """
 PAUSE = """
 import contextlib, itertools, os, time

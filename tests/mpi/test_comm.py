@@ -109,14 +109,17 @@ def test_an_error_is_survived_only_if_all_ranks_are_in_the_attempt(comm):
 
 
 @pytest.mark.mpi(min_size=2)
-def test_what_strikes_during_the_last_roll_call_is_raised_on_all(comm):
+def test_what_strikes_during_the_last_roll_call_is_raised_on_all(world, comm):
     def strike():
         comm.roll_call.duties.clear()
+        world.send(None, 0)
         raise InputError("late")
 
     with pytest.raises(InputError, match="late"), comm.together():
         comm.roll_call.duties += [strike] * (comm.rank == 1)
-        time.sleep(0.3 * comm.is_root)
+        if comm.is_root:
+            with comm.pace.exchange():
+                world.recv(source=1)
 
 
 def test_a_deadline_outlasts_a_restart(comm):
