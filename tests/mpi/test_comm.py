@@ -123,7 +123,7 @@ def test_what_strikes_during_the_last_roll_call_is_raised_on_all(world, comm):
 
 
 def test_a_deadline_outlasts_a_restart(comm):
-    with comm.attempt(LimitError, 0.05 if comm.is_root else 1000) as attempt:
+    with comm.attempt(LimitError, 0.05) as attempt:
         with comm.attempt(Restart):
             raise Restart
         for _ in range(10_000):
