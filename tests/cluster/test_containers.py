@@ -57,6 +57,17 @@ def test_crowded_ranks_in_pid_namespaces_touch_no_other_file(tmp_path, quest):
     assert (tmp_path / "out").read_text() == support.run(*query, "-").stdout
 
 
+def test_a_job_that_fails_as_it_starts_leaves_nothing():
+    program = (
+        "import os, parallel_arm.cli.runner as runner, parallel_arm.cli as cli\n"
+        "if os.environ['PMI_RANK'] == '1': runner.relaunch = lambda *given: bytes(1 << 60)\n"
+        "cli.run()"
+    )
+    words = [*support.launcher(2), sys.executable, "-c", program]
+    done = support.execute(with_shm("1g", words, then="echo left: $(ls /dev/shm)"))
+    assert done.returncode == 3 and done.stdout.endswith("left:\n")
+
+
 @pytest.mark.parametrize("drafts", ["nameless", "named"])
 def test_a_killed_job_leaves_nothing(tmp_path, drafts):
     data = support.write_baskets(tmp_path / "in.dat", [range(19)])

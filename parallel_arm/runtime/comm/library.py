@@ -107,6 +107,7 @@ def abort(error: BaseException) -> NoReturn:
     # On any other communicator, MPICH leaves ranks that do not poll to be killed, with code 9.
     everyone, code = start(), getattr(error, "exit_code", 1)
     if not mpi().Is_finalized():
+        unname_shared_memory()  # if the job has failed so early that nobody has yet
         everyone.Abort(code)
     os._exit(code)
 
