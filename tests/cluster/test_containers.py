@@ -68,6 +68,12 @@ def test_a_job_that_fails_as_it_starts_leaves_nothing():
     assert done.returncode == 3 and done.stdout.endswith("left:\n")
 
 
+def test_nor_does_a_process_that_mpi_takes_to_be_alone():
+    words = with_shm("1g", support.command(), then="echo left: $(ls /dev/shm)")
+    done = support.execute(words, {"PALS_RANKID": "1"})
+    assert (done.returncode, done.stdout) == (2, "left:\n")
+
+
 @pytest.mark.parametrize("drafts", ["nameless", "named"])
 def test_a_killed_job_leaves_nothing(tmp_path, drafts):
     data = support.write_baskets(tmp_path / "in.dat", [range(19)])

@@ -39,6 +39,7 @@ def world(signals: SignalGate | None = None) -> Comm:
             f"module, or install the embedded MPI with the extra 'mpich'. {how_to_run_alone()}"
         ) from None
     if everyone.Get_size() == 1:
+        library.unname_shared_memory()
         _refuse_a_mismatch(expected)
         library.stop()
         return Comm(None, signals)
