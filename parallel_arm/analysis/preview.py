@@ -14,12 +14,11 @@ from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.model.thresholds import min_count_of, percent
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.rules import RulePhase
-from parallel_arm.pipeline.precompile import prepare_core
 from parallel_arm.pipeline.search import Found, Search
 from parallel_arm.readers.inputs import Input
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit.kernels import listening
+from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.memory import peak_resident_bytes
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.writers.text import ItemsetText, RuleText
@@ -52,7 +51,6 @@ class Preview:
         )
         with listening(context.meter.tick):
             source.find(comm, options.reading)
-            prepare_core(comm)
             context.meter.switch("read")
             transactions = source.load(context, options)
             query = options.query.folded() if options.reading.fold_case else options.query

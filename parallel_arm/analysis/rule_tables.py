@@ -8,7 +8,7 @@ from parallel_arm.rules.batch import COUNT_FIELDS
 from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import order_by
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 
 def counts_of(rules: pa.Table, transactions: int | None) -> Counts:

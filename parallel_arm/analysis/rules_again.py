@@ -23,7 +23,7 @@ from parallel_arm.readers.input_file import Source
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit.kernels import listening
+from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.listing.listed_index import first_gap

@@ -7,7 +7,7 @@ import numpy as np
 from parallel_arm.runtime.arrays import joined, pack, unpack
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.strategies.shared.shared_index import index_memory
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.listing.listed_index import keys_of

@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import F64, I32, I64, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import F64, I32, I64, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import (
     PADDING,
     copy_64,
     equal_bits,

@@ -23,7 +23,6 @@ from parallel_arm.readers.columnar.memory import as_tables
 from parallel_arm.readers.inputs import Files, Input, Memory
 from parallel_arm.runtime import comm as communication
 from parallel_arm.runtime.comm.library import abort
-from parallel_arm.runtime.jit.fingerprint import ROOT
 from parallel_arm.runtime.launcher import local_command
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.runtime.progress import ProgressDisplay
@@ -37,7 +36,7 @@ def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: b
     with scratch_folder(options.execution.scratch) as name:
         folder = Path(name)
         command, environment = local_command(ranks, __name__, [name])
-        environment["PYTHONPATH"] = ":".join([ROOT, *filter(None, sys.path)])
+        environment["PYTHONPATH"] = ":".join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
         if isinstance(source, Memory):
             _write(folder / "data", as_tables(source.data, options.reading))
         request: dict[str, Any] = {

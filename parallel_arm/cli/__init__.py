@@ -10,7 +10,6 @@ COMMANDS = {
     "rules": "make new rules from saved itemsets",
     "recommend": "suggest items for a basket or a file of them, from saved rules",
     "report": "turn saved rules into one HTML page",
-    "compile": "compile every kernel now, and not on first use",
 }
 
 

@@ -6,7 +6,7 @@ from parallel_arm.model.options import Query
 from parallel_arm.model.transactions import Rows, Transactions
 from parallel_arm.pipeline.output.outcome import Outcome
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import U8
+from parallel_arm.runtime.kernels import U8
 from parallel_arm.ttree.listing.result_counter import ANY_LENGTH
 from parallel_arm.writers.formats import text_label
 from parallel_arm.writers.outline import write_outline

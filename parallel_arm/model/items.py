@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.model.label_arrays import ordered
 from parallel_arm.model.labels import Strings
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 
 
 class Items(NamedTuple):

@@ -6,8 +6,8 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings, copy_text, hashes
 from parallel_arm.runtime.arrays import joined, offsets_of, pack, unpack
-from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, load_word, lowest_bit, pulse
+from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, load_word, lowest_bit, pulse
 
 _NO_NUMBER = (1 << 31) - 1
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary, hashes, mix
 from parallel_arm.runtime.arrays import Buffer, joined, offsets_of, pack, ranges_of, unpack
-from parallel_arm.runtime.jit import I32, I64, kernel
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64, kernel
+from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.runtime.spill import SpillStore, Stored
 
 BLOCK_ITEMS = 1 << 18

@@ -24,7 +24,7 @@ from parallel_arm.log import log
 from parallel_arm.model.options import RULE_OPTIONS, flag
 from parallel_arm.model.thresholds import parse_number
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64, U8
+from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.whole_file import whole_file
 from parallel_arm.strategies.shared.local_tree import LocalTree, Unit
 

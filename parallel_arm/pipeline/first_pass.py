@@ -20,7 +20,7 @@ from parallel_arm.readers.label_owners import LabelOwners
 from parallel_arm.runtime.arrays import joined, offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.ttree.counting.recode import DROPPED
 from parallel_arm.ttree.counting.row_filter import ALL_ROWS, RowFilter, count_items
 from parallel_arm.ttree.storage.entries import MOST_ITEMS

@@ -11,7 +11,7 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.options import Query, flag
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 _OPTIONS = ("exclude", "antecedent", "consequent")
 

@@ -8,13 +8,12 @@ from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.delivery import Delivery
 from parallel_arm.pipeline.output.outcome import Advice, Keep, Outcome
-from parallel_arm.pipeline.precompile import prepare_core
 from parallel_arm.pipeline.search import Search
 from parallel_arm.readers.checks import label_notes
 from parallel_arm.readers.inputs import Input
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit.kernels import listening
+from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.strategies.hybrid import group_size
 from parallel_arm.writers.about import deciding
@@ -37,7 +36,6 @@ def execute(
     with listening(context.meter.tick), Delivery(context, options, keep) as delivery:
         delivery.open(source.find(comm, options.reading))
         checkpoint = _open_checkpoint(context, options, delivery)
-        prepare_core(comm)
 
         context.meter.switch("read")
         transactions = source.load(context, options)

@@ -17,7 +17,7 @@ from parallel_arm.pipeline.listed import listed
 from parallel_arm.pipeline.setup import parameters, root_of, set_up
 from parallel_arm.pipeline.top.threshold import Plenty, Threshold
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
 from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.strategies.shared.job import Job, Notes, Problem

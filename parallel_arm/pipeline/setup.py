@@ -11,7 +11,7 @@ from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.pipeline.first_pass import ItemCounts
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.strategies.shared.job import Problem
 from parallel_arm.ttree.counting import twins

@@ -8,7 +8,7 @@ import numpy as np
 from parallel_arm.model.label_arrays import by_owner, packed, unpacked
 from parallel_arm.model.labels import Vocabulary
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 _NO_IDS = np.empty(0, np.int32)
 _Parts = Iterator[tuple[Any, np.ndarray]]

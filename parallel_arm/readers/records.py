@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings, Vocabulary
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 
 _YES = "yes true ja wahr oui vrai si sí sì verdadero vero sim verdadeiro tak evet ya да 是"
 _NO = "no false nein nee nej falsch non faux falso não nao nie hayır tidak нет 否"  # noqa: RUF001

@@ -5,7 +5,7 @@ import numpy as np
 from parallel_arm.model.labels import Strings, Vocabulary, hashes
 from parallel_arm.rules.ordering import ascending
 from parallel_arm.rules.records import Records
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 
 def best_of_each(records: Records, most: int, measure: str, transactions: int) -> Records:

@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined, pack, unpack
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 
 COUNT_FIELDS: tuple[str, ...] = ("count", "antecedent_count", "consequent_count")
 WHOLE_FIELDS = (*COUNT_FIELDS, "similar", "old_count", "rank")

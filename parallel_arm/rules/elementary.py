@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from parallel_arm.runtime.jit import inline
+from parallel_arm.runtime.kernels import inline
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 """The first has so few bits that its product with an exponent is exact."""

@@ -10,7 +10,7 @@ import numpy as np
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
-from parallel_arm.runtime.jit import I64, U8, kernel
+from parallel_arm.runtime.kernels import I64, U8, kernel
 
 NO_RULE = (1 << 63) - 1
 """Every key of an item that is in no rule, or was asked for."""

@@ -10,7 +10,7 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.fisher import log_fisher_p
 from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.rules.redundancy import improves, is_redundant
-from parallel_arm.runtime.jit import F64
+from parallel_arm.runtime.kernels import F64
 from parallel_arm.ttree.storage.index import Index
 
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from parallel_arm.rules.elementary import exp, log
-from parallel_arm.runtime.jit import F64, I64, helper, inline, kernel
+from parallel_arm.runtime.kernels import F64, I64, helper, inline, kernel
 
 _EXACT, _TABULATED = 64, 1 << 16
 """Stirling's series begins at the first. Up to the second, a table spares its logarithm."""

@@ -16,8 +16,8 @@ from parallel_arm.model.thresholds import word_sized
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import call, load, pulse, store
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.kernels.machine import call, load, pulse, store
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.storage.index import ROOT, Index, child_of
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.fisher import fisher_p, log_fisher_p
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 
 
 class Counts(NamedTuple):

@@ -6,8 +6,8 @@ A rule's *place* is a number that grows in the order in which one rank would mak
 import numpy as np
 
 from parallel_arm.rules.measures import Counts, merit
-from parallel_arm.runtime.jit import I64, inline, kernel
-from parallel_arm.runtime.jit.machine import pulse
+from parallel_arm.runtime.kernels import I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import pulse
 
 _FEW_KEYS = 1 << 10
 _MAGNITUDE = (1 << 63) - 1

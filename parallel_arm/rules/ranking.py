@@ -8,7 +8,7 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts, merit
 from parallel_arm.rules.ordering import order_by, tie_breakers
 from parallel_arm.runtime.arrays import joined
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 
 class Ranking:

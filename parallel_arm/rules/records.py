@@ -15,8 +15,8 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import keys_of
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING
 
 _LEFT, _RIGHT, _COUNT, _ANTECEDENT, _CONSEQUENT, _LOW, _HIGH, _ITEMS = range(8)
 

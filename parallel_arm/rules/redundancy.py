@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.rules.batch import Rules
-from parallel_arm.runtime.jit import I32, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import pulse
+from parallel_arm.runtime.kernels import I32, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import pulse
 from parallel_arm.ttree.storage.index import ROOT, Index, child_of
 
 # A frame: the next antecedent and consequent items, and the nodes reached without and with the

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import F64
+from parallel_arm.runtime.kernels import F64
 from parallel_arm.runtime.memory import Budget, peak_resident_bytes
 from parallel_arm.runtime.provenance import provenance
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.comm.library import mpi
-from parallel_arm.runtime.jit.llvm import cpu
+from parallel_arm.runtime.native.loader import level
 
 
 def provenance(comm: Comm) -> dict[str, Any]:
@@ -32,10 +32,10 @@ def provenance(comm: Comm) -> dict[str, Any]:
 
 @functools.cache
 def cpu_model() -> str:
-    """Return the CPU's own name if the system tells it, and the kind that kernels are made for."""
+    """Return the CPU's own name if the system tells it, and the level of the kernels."""
     try:
         with open("/proc/cpuinfo") as file:
             name = file.read(1024).partition("model name")[2].partition("\n")[0].strip("\t :")
     except OSError:
         name = ""
-    return f"{name} ({cpu()[0]})".strip()
+    return f"{name} ({level().name})".strip()

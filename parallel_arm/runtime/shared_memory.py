@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import U8
+from parallel_arm.runtime.kernels import U8
 from parallel_arm.runtime.peer_files import PeerFile
 from parallel_arm.runtime.spill import write_at
 

@@ -15,7 +15,7 @@ import numpy as np
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.arrays import even_ranges, offsets_of
 from parallel_arm.runtime.comm.stealing import claimed
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.strategies import count
 from parallel_arm.strategies.shared import by_rows, scheduling
 from parallel_arm.strategies.shared.job import Job

@@ -11,7 +11,7 @@ from functools import partial
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import even_ranges
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.levels import Level, count_support, keep_frequent
 from parallel_arm.strategies.shared.levelwise import mine_by_levels

@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.writers.columns import Column, Columns, Texts
 from parallel_arm.writers.formats import FORMATS, UNSAFE_ALONE, lone_label
 from parallel_arm.writers.labels import Labels

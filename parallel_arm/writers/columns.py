@@ -9,7 +9,7 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import COUNT_FIELDS, Rules
 from parallel_arm.rules.measures import MEASURES, Counts
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.labels import Labels
 

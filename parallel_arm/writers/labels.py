@@ -12,8 +12,8 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I32, I64
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64
+from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.writers.formats import LineFormat
 from parallel_arm.writers.set_order import in_order
 

@@ -8,8 +8,8 @@ import numpy as np
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import F64, I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, call, copy_16, load_word, store_word
+from parallel_arm.runtime.kernels import F64, I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, call, copy_16, load_word, store_word
 from parallel_arm.ttree.listing.digits import (
     LONGEST_NUMBER,
     put_bytes,

@@ -6,8 +6,8 @@ import numpy as np
 
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings
-from parallel_arm.runtime.jit import I64, U8, Callback, kernel
-from parallel_arm.runtime.jit.machine import PADDING, call
+from parallel_arm.runtime.kernels import I64, U8, Callback, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, call
 from parallel_arm.ttree.listing.digits import LONGEST_NUMBER, put_count, put_string
 from parallel_arm.ttree.storage.entries import DEEPEST, count_of, depth_of, item_of
 from parallel_arm.writers.formats import text_label

@@ -18,7 +18,7 @@ from parallel_arm.errors import DiskFull, InputError, Interrupted, is_disk_full
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64, U8
+from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.spill import write_at
 from parallel_arm.runtime.sweeper import swept
 from parallel_arm.runtime.whole_file import Draft

@@ -3,8 +3,8 @@
 import numpy as np
 
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, kernel
-from parallel_arm.runtime.jit.machine import lowest_bit
+from parallel_arm.runtime.kernels import I32, kernel
+from parallel_arm.runtime.kernels.machine import lowest_bit
 from parallel_arm.ttree.counting.recode import renumbered
 
 

@@ -11,7 +11,7 @@ from array import array
 import numpy as np
 
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I64, U8
+from parallel_arm.runtime.kernels import I64, U8
 
 _SPOT_BYTES = 32
 

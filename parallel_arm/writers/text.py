@@ -11,8 +11,8 @@ from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import COUNT_FIELDS, WHOLE_FIELDS, Rules
 from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.arrays import joined
-from parallel_arm.runtime.jit import F64, I32, I64, U8, kernel
-from parallel_arm.runtime.jit.machine import equal_bits, ones
+from parallel_arm.runtime.kernels import F64, I32, I64, U8, kernel
+from parallel_arm.runtime.kernels.machine import equal_bits, ones
 from parallel_arm.ttree.listing.formatting import Formatter, Style
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
 from parallel_arm.ttree.listing.result_counter import Lengths

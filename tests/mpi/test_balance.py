@@ -13,7 +13,7 @@ from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.readers.files import FileReader
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import kernels
+from parallel_arm.runtime.kernels import kernels
 from parallel_arm.strategies.shared import by_rows
 from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.ttree.search.depth_first import DepthFirst

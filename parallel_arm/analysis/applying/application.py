@@ -25,8 +25,8 @@ from parallel_arm.readers.layouts.bins import BIN_NAME
 from parallel_arm.readers.sources import find
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32
-from parallel_arm.runtime.jit.kernels import listening
+from parallel_arm.runtime.kernels import I32
+from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.writers.about import deciding
 from parallel_arm.writers.output_file import OutputFile, Stamp, commit

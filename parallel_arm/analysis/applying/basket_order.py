@@ -16,7 +16,7 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Origin, Rows, Transactions
 from parallel_arm.runtime.arrays import joined, offsets_of, pack, unpack
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 

@@ -8,8 +8,8 @@ from parallel_arm.analysis.applying.tiles import WIDEST, Tile
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I32, I64, kernel
-from parallel_arm.runtime.jit.machine import LANES, load, ones, pulse, store, total, zeros
+from parallel_arm.runtime.kernels import I32, I64, kernel
+from parallel_arm.runtime.kernels.machine import LANES, load, ones, pulse, store, total, zeros
 
 
 class _Tree(NamedTuple):

@@ -14,8 +14,8 @@ from parallel_arm.model.options.parsing import label_of
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.measures import MEASURES
 from parallel_arm.runtime.arrays import aligned, joined
-from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import (
     LANES,
     load,
     lowest_bit,

@@ -11,8 +11,8 @@ import numpy as np
 
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I64, kernel
-from parallel_arm.runtime.jit.machine import LANES
+from parallel_arm.runtime.kernels import I64, kernel
+from parallel_arm.runtime.kernels.machine import LANES
 
 WIDEST = 72
 """In words. With a power of two, the same word of all items would share a few sets of the cache."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 
 _LINKS_PER_ITEM = 3
 _LARGEST_FAMILY = 200  # a spring layout takes quadratic time, and needs SciPy from 500 nodes on

@@ -14,7 +14,7 @@ from parallel_arm.analysis.report.network import Side, place_items
 from parallel_arm.analysis.rule_tables import counts_of
 from parallel_arm.rules.batch import COUNT_FIELDS
 from parallel_arm.rules.measures import MEASURES
-from parallel_arm.runtime.jit import F64
+from parallel_arm.runtime.kernels import F64
 from parallel_arm.writers.formats import FORMATS
 
 _SIDES = {"rules": ["antecedent", "consequent"], "itemsets": ["items"]}

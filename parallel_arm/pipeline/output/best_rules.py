@@ -5,7 +5,7 @@ import numpy as np
 from parallel_arm.rules.ranking import Ranking
 from parallel_arm.rules.records import Records, pack_rules
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 
 _FAN_IN = 4
 

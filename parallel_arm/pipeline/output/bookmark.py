@@ -20,7 +20,7 @@ from parallel_arm.pipeline.output.file_sinks import FileSink
 from parallel_arm.pipeline.output.rounds import Position
 from parallel_arm.pipeline.output.sinks import Sink
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 from parallel_arm.runtime.spill import Stored
 from parallel_arm.writers import format_of
 from parallel_arm.writers.output_file import Mark

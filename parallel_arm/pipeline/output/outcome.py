@@ -11,7 +11,7 @@ from parallel_arm.model.options import Options
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.output_file import Stamp
 

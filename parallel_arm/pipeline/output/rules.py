@@ -28,7 +28,7 @@ from parallel_arm.rules.ranking import Ranking
 from parallel_arm.rules.records import pack_rules
 from parallel_arm.rules.sampling import strong_rules
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.strategies.shared.shared_index import build_shared_index
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
 from parallel_arm.writers.output_file import OutputFile

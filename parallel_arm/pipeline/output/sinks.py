@@ -10,7 +10,7 @@ from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
 from parallel_arm.ttree.listing.result_counter import Lengths
 from parallel_arm.writers.held import HeldSlices

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.strategies.shared.local_tree import ChunkInfo, ChunkTable
 
 

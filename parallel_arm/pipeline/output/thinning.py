@@ -19,7 +19,7 @@ from parallel_arm.rules.records import Records, pack_rules
 from parallel_arm.runtime.arrays import joined, offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 

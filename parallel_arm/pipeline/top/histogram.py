@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.strategies.shared.local_tree import LocalTree
 from parallel_arm.ttree.storage.entries import count_of
 

@@ -14,7 +14,7 @@ import numpy as np
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64, U8
+from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 from parallel_arm.ttree.listing.itemsets import Itemsets

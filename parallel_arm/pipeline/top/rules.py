@@ -21,7 +21,7 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.ttree.storage.entries import FLAG, count_of
 

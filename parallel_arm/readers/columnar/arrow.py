@@ -18,8 +18,8 @@ from parallel_arm.readers.recognition.sample import Sample, called_columns
 from parallel_arm.readers.records import Plan, not_truth, row_of, true_ids
 from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.runtime.arrays import joined, offsets_of
-from parallel_arm.runtime.jit import I32, I64
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64
+from parallel_arm.runtime.kernels.machine import PADDING
 
 BATCH_ROWS = 1 << 16
 SAMPLE_ROWS = 500

@@ -19,7 +19,7 @@ from parallel_arm.readers.shaping.conditions import NUMBER, THOUSANDS
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import F64, I32, I64
+from parallel_arm.runtime.kernels import F64, I32, I64
 
 _EDGE = r"-?\d+(?:\.\d+)?(?:e[-+]\d{1,3})?"
 BIN_NAME = re.compile(rf"(.*=)({_EDGE})\.\.({_EDGE})", re.ASCII | re.DOTALL)

@@ -6,8 +6,8 @@ from functools import reduce
 import numpy as np
 
 from parallel_arm.model.labels import Strings, copy_text, label_key, same_bytes
-from parallel_arm.runtime.jit import U8, kernel
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import U8, kernel
+from parallel_arm.runtime.kernels.machine import PADDING
 
 JOINT = 0xFF
 """What stands between the parts of a key. UTF-8 never holds it."""

@@ -30,8 +30,8 @@ from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.item_columns import ItemColumns
 from parallel_arm.runtime.arrays import Buffer, even_ranges, joined, pack, unpack
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64
+from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 

@@ -9,8 +9,8 @@ import numpy as np
 from parallel_arm.model.labels import Strings, Vocabulary, copy_text, label_key, mix, same_bytes
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined, offsets_of
-from parallel_arm.runtime.jit import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, shift_right
+from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, shift_right
 
 PARTITION_BITS = 12
 LONGEST_KEY, _LONGEST_RUN = (1 << 16) - 1, (1 << 15) - 1

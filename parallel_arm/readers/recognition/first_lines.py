@@ -17,7 +17,7 @@ from parallel_arm.readers.recognition.offers import spell
 from parallel_arm.readers.recognition.sample import Row, Sample, cells_of
 from parallel_arm.readers.records import Plan, Records
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 _NEW, _SAME, _KEYLESS = range(3)
 """How a row's key stands to the one above it."""

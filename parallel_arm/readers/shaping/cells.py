@@ -10,7 +10,7 @@ from parallel_arm.model.labels import Strings, Vocabulary
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.records import Plan, Records, row_of
 from parallel_arm.runtime.arrays import pack, unpack
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 
 
 class Column(NamedTuple):

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from parallel_arm.errors import InputError
 from parallel_arm.model.labels import Strings
 from parallel_arm.readers.shaping.arrow_views import as_arrow, as_numpy, marks
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 
 _MONTHS = "january february march april may june july august september october november december"
 _ZONE = r"(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"

@@ -24,7 +24,7 @@ from parallel_arm.readers.shaping.values_above import (
     values_above,
 )
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.runtime.spill import Stored
 
 

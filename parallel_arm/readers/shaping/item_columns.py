@@ -10,7 +10,7 @@ from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.records import Plan, Records, Spelling, row_of
 from parallel_arm.readers.shaping.splitting import CellSplitter, element
-from parallel_arm.runtime.jit import I32
+from parallel_arm.runtime.kernels import I32
 
 
 class Respelling:

@@ -13,8 +13,8 @@ import numpy as np
 from parallel_arm.model.labels import Strings
 from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import equal_bits, lowest_bit
+from parallel_arm.runtime.kernels import I32, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import equal_bits, lowest_bit
 
 _SPACE, _COMMA, _BACKSLASH, _QUOTE, _APOSTROPHE = b" ,\\\"'"
 _NOTHING = ("null", "None", "nan", "NaN", "NULL")

@@ -16,7 +16,7 @@ from parallel_arm.readers.layouts.keys import has_value
 from parallel_arm.readers.shaping.lookup import exchange
 from parallel_arm.runtime.arrays import offsets_of, pack, unpack
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 

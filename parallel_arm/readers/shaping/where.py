@@ -16,7 +16,7 @@ from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.arrow_views import as_arrow, as_numpy, marks
 from parallel_arm.readers.shaping.conditions import NUMBER, THOUSANDS, Condition
 from parallel_arm.readers.shaping.dates import moment, moments
-from parallel_arm.runtime.jit import U8
+from parallel_arm.runtime.kernels import U8
 
 # In this order, so that a row's verdict is the least of its cells'.
 _FAILS, _INCOMPARABLE, _PASSES = np.arange(3, dtype=np.uint8)

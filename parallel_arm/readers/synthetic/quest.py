@@ -13,8 +13,8 @@ import numpy as np
 from parallel_arm.errors import InputError
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import F64, I32, I64, U8, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, shift_right
+from parallel_arm.runtime.kernels import F64, I32, I64, U8, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, shift_right
 from parallel_arm.ttree.listing.digits import put_count
 
 BLOCK_ROWS = 8192

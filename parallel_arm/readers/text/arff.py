@@ -23,7 +23,7 @@ from parallel_arm.readers.text.byte_stream import ByteStream
 from parallel_arm.readers.text.cells import TextRecords
 from parallel_arm.readers.text.tokenizer import Tokens
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 
 _DATA = re.compile(rb"(?:\A|[\r\n])[ \t]*@data\b", re.IGNORECASE)
 _LONGEST_HEADER = 64 << 20

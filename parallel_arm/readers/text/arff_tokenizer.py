@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.labels import Strings
-from parallel_arm.runtime.jit import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING
 
 WORD, UNKNOWN, OPEN, CLOSE = range(4)
 """The kinds of token. `UNKNOWN` is a `?` without quotes."""

@@ -10,7 +10,7 @@ from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.records import FALSE_WORDS, Plan, not_truth, row_of, true_ids
 from parallel_arm.readers.text import tokenizer as t
 from parallel_arm.runtime.arrays import Buffer, offsets_of
-from parallel_arm.runtime.jit import I32, I64, U8, kernel
+from parallel_arm.runtime.kernels import I32, I64, U8, kernel
 
 _SAMPLED_CELLS = 20
 _ALL_ROWS = np.empty(0, np.int64)

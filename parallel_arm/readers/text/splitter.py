@@ -11,7 +11,7 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.readers.text import tokenizer as t
 from parallel_arm.readers.text.byte_stream import ByteStream
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels.machine import PADDING
 
 _UNIT_SEPARATOR = b"\x1f"
 

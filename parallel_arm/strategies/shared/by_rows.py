@@ -12,7 +12,7 @@ from parallel_arm.errors import LimitError
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import marks_of, offsets_of, ranges_of
 from parallel_arm.runtime.comm.stealing import claimed
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.local_tree import Unit

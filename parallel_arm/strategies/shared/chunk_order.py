@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.strategies.shared.local_tree import ChunkInfo
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 from parallel_arm.runtime.comm.stealing import claimed
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.local_tree import ChunkInfo, LocalTree
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.strategies.shared.local_tree import ChunkTable, LocalTree
 from parallel_arm.ttree.listing.result_counter import by_length, total_of
 from parallel_arm.ttree.listing.sizes import text_bytes

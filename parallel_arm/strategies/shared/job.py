@@ -7,7 +7,7 @@ from parallel_arm.model.options import Execution
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import U8
+from parallel_arm.runtime.kernels import U8
 from parallel_arm.strategies.shared.local_tree import LocalTree
 from parallel_arm.ttree.search.growth import FirstLevel
 

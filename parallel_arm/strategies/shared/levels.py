@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_arm.errors import LimitError
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I32, U8
+from parallel_arm.runtime.kernels import I32, U8
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.ttree.counting.support import EVERY_CANDIDATE, count_level
 from parallel_arm.ttree.search.growth import grow, prune

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.levels import Level, candidates
 from parallel_arm.strategies.shared.tasks import (

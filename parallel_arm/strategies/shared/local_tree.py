@@ -9,7 +9,7 @@ import numpy as np
 
 from parallel_arm.runtime.arrays import joined, ranges_of
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
 from parallel_arm.ttree.listing.result_counter import ResultCounter

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from parallel_arm.runtime.arrays import distinct, offsets_of
-from parallel_arm.runtime.jit import F64, I32, I64
+from parallel_arm.runtime.kernels import F64, I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.tasks import (

@@ -14,7 +14,7 @@ from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import even_ranges, marks_of, ranges_of
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.jit import I64, U8
+from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.ttree.counting import pairs as counting

@@ -11,7 +11,7 @@ import numpy as np
 from parallel_arm.errors import LimitError
 from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.shared_memory import Shared, shared_zeros
 from parallel_arm.strategies.shared.chunk_order import ChunkOrder

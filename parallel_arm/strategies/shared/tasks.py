@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of, runs_of
-from parallel_arm.runtime.jit import F64, I64
+from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.strategies.shared.job import Job
 from parallel_arm.strategies.shared.local_tree import Unit

@@ -8,8 +8,8 @@ import numpy as np
 
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, I64, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import extract_bits, ones, pulse, shift_right
+from parallel_arm.runtime.kernels import I32, I64, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import extract_bits, ones, pulse, shift_right
 from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.matrices import stride_of
 

@@ -7,8 +7,8 @@ import numpy as np
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, I64, U8, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import prefetch
+from parallel_arm.runtime.kernels import I32, I64, U8, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import prefetch
 from parallel_arm.ttree.counting.repeats import NO_WEIGHTS
 
 ROWS_AT_A_TIME = 1 << 13

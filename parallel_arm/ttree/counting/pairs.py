@@ -8,8 +8,8 @@ import numpy as np
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
-from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import LANES, call, load, ones, pulse, total, zeros
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.kernels.machine import LANES, call, load, ones, pulse, total, zeros
 from parallel_arm.ttree.counting.columns import Transposer
 from parallel_arm.ttree.counting.occurrences import Inverter, Occurrences
 from parallel_arm.ttree.counting.partners import Counters, frequent_partners

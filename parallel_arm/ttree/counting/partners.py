@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.runtime.jit import I32, inline
-from parallel_arm.runtime.jit.machine import PADDING, less_bits, lowest_bit, pulse
+from parallel_arm.runtime.kernels import I32, inline
+from parallel_arm.runtime.kernels.machine import PADDING, less_bits, lowest_bit, pulse
 from parallel_arm.ttree.counting.occurrences import Occurrences, fetch_span, span_bounds
 from parallel_arm.ttree.counting.sorting import sort_distinct
 from parallel_arm.ttree.storage.groups import Survivors

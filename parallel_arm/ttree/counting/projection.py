@@ -9,8 +9,8 @@ import numpy as np
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import aligned, ranges_of
-from parallel_arm.runtime.jit import I64, kernel
-from parallel_arm.runtime.jit.machine import LANES, pulse
+from parallel_arm.runtime.kernels import I64, kernel
+from parallel_arm.runtime.kernels.machine import LANES, pulse
 from parallel_arm.runtime.spill import SpillStore, Stored
 from parallel_arm.ttree.counting.columns import PLAN_WORDS, Transposer, copy_columns
 from parallel_arm.ttree.counting.occurrences import Inverter, Occurrences, span_bounds

@@ -7,8 +7,8 @@ import numpy as np
 from parallel_arm.model import transactions
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, U8, kernel
-from parallel_arm.runtime.jit.machine import PADDING
+from parallel_arm.runtime.kernels import I32, U8, kernel
+from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.ttree.counting.row_filter import RowFilter, passes
 from parallel_arm.ttree.counting.sorting import sort_by_marks, sort_distinct
 

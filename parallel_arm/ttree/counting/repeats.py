@@ -4,8 +4,8 @@ import numpy as np
 
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import shift_right
+from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import shift_right
 
 NO_WEIGHTS = np.empty(0, np.int32)
 _MOST_SLOTS = 1 << 21

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I64, U8, inline, kernel
+from parallel_arm.runtime.kernels import I64, U8, inline, kernel
 
 
 class RowFilter(NamedTuple):

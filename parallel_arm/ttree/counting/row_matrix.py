@@ -5,8 +5,8 @@ each word counts for a power of two, and a row takes one column for each bit of 
 """
 
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, I64, inline
-from parallel_arm.runtime.jit.machine import LANES, lowest_bit, store, zeros
+from parallel_arm.runtime.kernels import I32, I64, inline
+from parallel_arm.runtime.kernels.machine import LANES, lowest_bit, store, zeros
 from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.matrices import stride_of
 

@@ -1,7 +1,7 @@
 """Sort runs of distinct numbers, inside a kernel."""
 
-from parallel_arm.runtime.jit import I32, U8, inline
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import I32, U8, inline
+from parallel_arm.runtime.kernels.machine import (
     equal_bits,
     less_bits,
     lowest_bit,

@@ -6,8 +6,8 @@ import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I32, I64, U8, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import I32, I64, U8, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import (
     LANES,
     equal_bits,
     load,

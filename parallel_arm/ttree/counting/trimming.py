@@ -7,7 +7,7 @@ import numpy as np
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I32, I64, U8, kernel
+from parallel_arm.runtime.kernels import I32, I64, U8, kernel
 
 
 def trim(rows: Rows, wanted: U8, target: Target) -> Rows:

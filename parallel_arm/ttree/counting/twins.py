@@ -10,7 +10,7 @@ import numpy as np
 
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, I64, kernel
+from parallel_arm.runtime.kernels import I32, I64, kernel
 
 
 def signatures(blocks: Iterable[Rows], items: int, salt: int) -> I64:

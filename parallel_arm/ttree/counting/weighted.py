@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I32, I64, helper, inline
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import I32, I64, helper, inline
+from parallel_arm.runtime.kernels.machine import (
     LANES,
     extract_bits,
     load,

@@ -6,8 +6,8 @@ Each function returns the position after what it wrote, and may scribble on the 
 import numpy as np
 
 from parallel_arm.model.labels import Strings
-from parallel_arm.runtime.jit import U8, helper, inline
-from parallel_arm.runtime.jit.machine import copy_16, lowest_bit, shift_right, store_word
+from parallel_arm.runtime.kernels import U8, helper, inline
+from parallel_arm.runtime.kernels.machine import copy_16, lowest_bit, shift_right, store_word
 
 LONGEST_NUMBER = 24
 

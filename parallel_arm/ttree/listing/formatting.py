@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.labels import Strings
-from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import (
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.kernels.machine import (
     PADDING,
     call,
     copy_16,

@@ -7,7 +7,7 @@ import numpy as np
 
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined, pack, unpack
-from parallel_arm.runtime.jit import I32, I64, U8, kernel
+from parallel_arm.runtime.kernels import I32, I64, U8, kernel
 from parallel_arm.ttree.listing.formatting import Formatter, Style
 from parallel_arm.ttree.listing.result_counter import Lengths
 from parallel_arm.ttree.storage.entries import FLAG, entry

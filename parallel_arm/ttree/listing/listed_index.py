@@ -3,8 +3,8 @@
 import numpy as np
 
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I64, kernel
-from parallel_arm.runtime.jit.machine import pulse
+from parallel_arm.runtime.kernels import I64, kernel
+from parallel_arm.runtime.kernels.machine import pulse
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.storage.entries import ITEM_BITS
 from parallel_arm.ttree.storage.index import ROOT, Index, child_of

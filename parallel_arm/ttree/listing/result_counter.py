@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.parameters import UNLIMITED, SearchParameters
-from parallel_arm.runtime.jit import I32, I64, U8, Callback, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import call
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import call
 from parallel_arm.ttree.storage.entries import DEEPEST, FLAG, count_of, depth_of, item_of
 
 MOST_LINES = 1 << 61

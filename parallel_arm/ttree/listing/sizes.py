@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parallel_arm.runtime.jit import F64, I32, I64, kernel
+from parallel_arm.runtime.kernels import F64, I32, I64, kernel
 from parallel_arm.ttree.listing.result_counter import Lengths, itemsets_at
 from parallel_arm.ttree.storage.entries import DEEPEST, FLAG, count_of, depth_of, item_of
 

@@ -7,7 +7,7 @@ import numpy as np
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I32, inline
+from parallel_arm.runtime.kernels import I32, inline
 
 _ITEM, _PAIR, _COPY, _CANDIDATE = 12, 2, 4, 8
 _COLUMNS_A_CYCLE = 512

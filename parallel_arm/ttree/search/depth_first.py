@@ -10,8 +10,8 @@ import numpy as np
 from parallel_arm.errors import LimitError
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I64, Callback, helper, inline, kernel
-from parallel_arm.runtime.jit.machine import LANES, call, pulse, store, zeros
+from parallel_arm.runtime.kernels import I64, Callback, helper, inline, kernel
+from parallel_arm.runtime.kernels.machine import LANES, call, pulse, store, zeros
 from parallel_arm.ttree.counting.columns import PLAN_WORDS, copy_columns
 from parallel_arm.ttree.counting.support import View, count_members, count_together, intersect
 from parallel_arm.ttree.counting.weighted import MOST_MEMBERS

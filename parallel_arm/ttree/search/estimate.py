@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
-from parallel_arm.runtime.jit import F64, I32, kernel
+from parallel_arm.runtime.kernels import F64, I32, kernel
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.groups import BRANCH, COUNT, DEPTH, SIZE, SUPPORT, member
 

@@ -4,8 +4,8 @@ Closed and maximal sets of sparse data have many such groups, with hundreds of m
 """
 
 from parallel_arm.model.parameters import SearchParameters
-from parallel_arm.runtime.jit import I32, I64, Callback, helper, inline
-from parallel_arm.runtime.jit.machine import ones, pulse, shift_right
+from parallel_arm.runtime.kernels import I32, I64, Callback, helper, inline
+from parallel_arm.runtime.kernels.machine import ones, pulse, shift_right
 from parallel_arm.ttree.counting.columns import copy_columns
 from parallel_arm.ttree.counting.support import View, power_of
 from parallel_arm.ttree.search.stack import Stack, make_room

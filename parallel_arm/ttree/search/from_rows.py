@@ -15,8 +15,8 @@ from parallel_arm.errors import LimitError
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I32, I64, U8, Callback, inline, kernel
-from parallel_arm.runtime.jit.machine import call
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, inline, kernel
+from parallel_arm.runtime.kernels.machine import call
 from parallel_arm.ttree.counting.occurrences import ROWS_AT_A_TIME, Occurrences, fetch_span, invert
 from parallel_arm.ttree.counting.partners import Counters, frequent_partners
 from parallel_arm.ttree.counting.repeats import NO_WEIGHTS

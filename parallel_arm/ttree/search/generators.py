@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from parallel_arm.runtime.jit import I32, I64, kernel
+from parallel_arm.runtime.kernels import I32, I64, kernel
 from parallel_arm.ttree.storage.entries import DEEPEST, count_of, depth_of, item_of
 from parallel_arm.ttree.storage.index import ROOT, Index, child_of
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
-from parallel_arm.runtime.jit import I32, I64, U8, helper, kernel
-from parallel_arm.runtime.jit.machine import load_word, lowest_bit, shift_right
+from parallel_arm.runtime.kernels import I32, I64, U8, helper, kernel
+from parallel_arm.runtime.kernels.machine import load_word, lowest_bit, shift_right
 from parallel_arm.ttree.counting.pairs import Pairs
 from parallel_arm.ttree.storage.entries import ITEM_BITS, MOST_ITEMS
 from parallel_arm.ttree.storage.frontier import Frontier

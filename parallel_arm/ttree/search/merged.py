@@ -14,8 +14,8 @@ import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import aligned
-from parallel_arm.runtime.jit import I32, I64, Callback, helper, inline
-from parallel_arm.runtime.jit.machine import pulse, shift_right
+from parallel_arm.runtime.kernels import I32, I64, Callback, helper, inline
+from parallel_arm.runtime.kernels.machine import pulse, shift_right
 from parallel_arm.ttree.counting import subset_table
 from parallel_arm.ttree.counting.occurrences import span_bounds
 from parallel_arm.ttree.counting.subset_table import TABLE_SIZE, closure, fill

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from parallel_arm.runtime.jit import I32, I64, Callback, inline
-from parallel_arm.runtime.jit.machine import call
+from parallel_arm.runtime.kernels import I32, I64, Callback, inline
+from parallel_arm.runtime.kernels.machine import call
 from parallel_arm.ttree.storage.groups import Survivors
 
 FLUSH_ENTRIES = 1 << 16

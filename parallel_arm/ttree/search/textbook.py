@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
-from parallel_arm.runtime.jit import I32, I64, U8, kernel
-from parallel_arm.runtime.jit.machine import pulse
+from parallel_arm.runtime.kernels import I32, I64, U8, kernel
+from parallel_arm.runtime.kernels.machine import pulse
 from parallel_arm.ttree.storage.entries import entry
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.groups import BRANCH, DEPTH, ITEM, SIZE, candidates_of, member

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.runtime.jit import I32, I64, kernel
+from parallel_arm.runtime.kernels import I32, I64, kernel
 from parallel_arm.ttree.storage.entries import FLAG, count_of, depth_of, entry, item_of
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.runtime.jit import I64, inline, kernel
+from parallel_arm.runtime.kernels import I64, inline, kernel
 
 ITEM_BITS = 23
 MOST_ITEMS = (1 << ITEM_BITS) - 1

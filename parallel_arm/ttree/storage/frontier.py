@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import joined, offsets_of
-from parallel_arm.runtime.jit import I32, I64
+from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.ttree.storage.groups import BRANCH, DEPTH, SIZE
 
 

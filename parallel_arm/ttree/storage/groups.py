@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.parameters import SearchParameters
-from parallel_arm.runtime.jit import I32, I64, inline
+from parallel_arm.runtime.kernels import I32, I64, inline
 from parallel_arm.ttree.storage.entries import FLAG, entry
 
 # The header: the parent's branch, depth, count, and length with its perfect extensions; then

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.jit import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, equal_bits, lowest_bit
+from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, equal_bits, lowest_bit
 from parallel_arm.ttree.storage.entries import DEEPEST, count_of, depth_of, item_of
 
 ROOT = 0

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from parallel_arm.runtime.arrays import aligned, offsets_of
-from parallel_arm.runtime.jit import I32, I64, inline, kernel
-from parallel_arm.runtime.jit.machine import LANES, ones, shift_right
+from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels.machine import LANES, ones, shift_right
 
 
 class Members(NamedTuple):

@@ -4,8 +4,8 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings, copy_text
 from parallel_arm.runtime.arrays import Buffer
-from parallel_arm.runtime.jit import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.jit.machine import PADDING, shift_right, store_word
+from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, shift_right, store_word
 
 _MIX = -0x61C8864680B583EB
 _LEAST_RUN = 24

@@ -10,7 +10,7 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.jit import I32, U8
+from parallel_arm.runtime.kernels import I32, U8
 from parallel_arm.writers.columns import Column, Columns, Texts
 from parallel_arm.writers.parquet.encodings import Dictionaries, hybrid
 from parallel_arm.writers.parquet.thrift import Value, binary, i32, i64, list_of, struct, varint

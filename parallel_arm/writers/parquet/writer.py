@@ -9,7 +9,7 @@ from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.jit import I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.columns import Columns, columns_of

@@ -1,11 +1,12 @@
 """A kernel with a known answer. The compiler leans on numba's private parts, which may change."""
 
-from typing import Any, NamedTuple
+import ctypes
+from typing import NamedTuple
 
 import numpy as np
 
-from parallel_arm.runtime.jit.kernels import I32, I64, Callback, call_at, kernel
-from parallel_arm.runtime.jit.machine import call, load, ones, total
+from parallel_arm.runtime.kernels.calling import I32, I64, Callback, bind, kernel
+from parallel_arm.runtime.kernels.machine import call, load, ones, total
 
 
 class _Arguments(NamedTuple):
@@ -15,15 +16,15 @@ class _Arguments(NamedTuple):
     out: I32
 
 
-def works(engine: Any) -> bool:
+def works(library: ctypes.CDLL) -> bool:
     """Say whether the code takes every kind of argument, and stops where a callback fails."""
-    address = engine.get_function_address(f"{__name__}._probe")
+    probe = bind(library, vars(_probe)["__wrapped__"])
     arguments = _Arguments(np.arange(-1, 8), 2.5, True, np.zeros(3, np.int32))
 
     def run(callback: Callback) -> tuple[int | None, list[int]]:
         arguments.out[:] = 0
         try:
-            answer = call_at(address, vars(_probe)["__wrapped__"], (1, arguments, callback))
+            answer = probe((1, arguments, callback))
         except ZeroDivisionError:
             answer = None
         return answer, arguments.out.tolist()

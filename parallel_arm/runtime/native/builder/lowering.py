@@ -6,10 +6,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import lower_builtin, models, overload, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from parallel_arm.runtime.jit import machine
-from parallel_arm.runtime.jit.llvm import PULSE_SYMBOL, cpu
+from parallel_arm.runtime.kernels import machine
+from parallel_arm.runtime.native.builder.linking import PEXT_SYMBOL
+from parallel_arm.runtime.native.loader import LISTENER_SYMBOL
 
 _BYTE, _INT, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _LANES = ir.VectorType(_WORD, machine.LANES)
@@ -110,7 +111,7 @@ class _Operation:
         went_well = cgutils.alloca_once_value(builder, _WORD(1))
         with builder.if_then(builder.icmp_unsigned(">", total, _WORD(_STEPS_A_PULSE)), False):
             builder.store(_WORD(0), steps)
-            listener = builder.ptrtoint(self.variable(PULSE_SYMBOL), _WORD)
+            listener = builder.load(self.variable(LISTENER_SYMBOL, _WORD(0)))
             builder.store(self.llvm("call_python", _WORD, listener, total), went_well)
         return builder.load(went_well)
 
@@ -180,13 +181,6 @@ def register() -> None:
     _define(m.prefetch, nothing, _Operation.prefetch, array, number)
     _define(m.try_call, word, _Operation.try_call, number, number)
     _define(m.try_pulse, word, _Operation.try_pulse, number)
-
-    name, features = cpu()
-    # The first two Zen generations have the instruction, but run it in slow microcode.
-    if "+bmi2" in features.split(",") and name not in ("znver1", "znver2"):
-        pext = "llvm.x86.bmi.pext.64"
-        _define(m.extract_bits, word, lambda s: s.llvm(pext, _WORD, *s.values), number, number)
-    else:
-        overload(m.extract_bits, jit_options={"_nrt": False}, strict=False)(
-            lambda word, mask: m.extract_bits_slowly
-        )
+    _define(m.has_fast_pext, word, lambda s: s.builder.load(s.variable(PEXT_SYMBOL)))
+    pext = "llvm.x86.bmi.pext.64"
+    _define(m.pext, word, lambda s: s.llvm(pext, _WORD, *s.values), number, number)

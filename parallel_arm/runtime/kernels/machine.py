@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.runtime.jit.interpreter import Vector, Word
-from parallel_arm.runtime.jit.kernels import Callback, inline
+from parallel_arm.runtime.kernels.interpreter import Vector, Word
+from parallel_arm.runtime.kernels.calling import Callback, inline
 
 LANES = 8
 """The 64-bit words in a vector."""
@@ -65,9 +65,14 @@ def shift_right(word: Any, bits: int) -> Any:
     return Word((int(word) & _ALL_BITS) >> int(bits))
 
 
-def extract_bits(word: int, mask: int) -> int:
-    """Pack the bits of `word` that `mask` selects into the low end."""
-    return extract_bits_slowly(word, mask)
+def has_fast_pext() -> int:
+    """Say whether `pext` may be used. It is a constant of each level."""
+    return 0
+
+
+def pext(word: int, mask: int) -> int:
+    """Do `extract_bits` in one instruction."""
+    return extract_bits(word, mask)
 
 
 def load_word(text: Any, at: int) -> int:
@@ -142,8 +147,10 @@ def pulse(steps: int) -> None:
 
 
 @inline
-def extract_bits_slowly(word: int, mask: int) -> int:
-    """Do `extract_bits` on a CPU that has no instruction for it."""
+def extract_bits(word: int, mask: int) -> int:
+    """Pack the bits of `word` that `mask` selects into the low end."""
+    if has_fast_pext():
+        return pext(word, mask)
     packed = 0
     for position in range(ones(mask)):
         packed |= (word >> lowest_bit(mask) & 1) << position

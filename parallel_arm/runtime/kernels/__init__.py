@@ -16,6 +16,6 @@ numba compiles a function anew for each width of integer, and for each constant.
 With `NUMBA_DISABLE_JIT=1`, kernels run as plain Python.
 """
 
-from parallel_arm.runtime.jit.kernels import F64, I32, I64, U8, Callback, helper, inline, kernel
+from parallel_arm.runtime.kernels.calling import F64, I32, I64, U8, Callback, helper, inline, kernel
 
 __all__ = ["F64", "I32", "I64", "U8", "Callback", "helper", "inline", "kernel"]

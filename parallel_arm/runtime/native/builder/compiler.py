@@ -1,22 +1,21 @@
-"""The child process that compiles modules' kernels to object code, with numba."""
+"""Translate a kernel into LLVM code that suits any level, with numba."""
 
-import contextlib
-import importlib
+import re
 import sys
 from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
 from typing import Any
 
 import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
-from numba.core import types
+from numba.core import codegen, types
 from numba.cpython import slicing
 from numba.extending import intrinsic, register_jitable
 
-from parallel_arm.runtime.jit import cache, kernels, lowering, probe
-from parallel_arm.runtime.jit.fingerprint import sources_hash
-from parallel_arm.runtime.jit.llvm import cpu, define_symbol, link, target_machine
+from parallel_arm.runtime.kernels import calling
+from parallel_arm.runtime.native.builder import lowering
+from parallel_arm.runtime.native.builder.checkout import key_symbol
+from parallel_arm.runtime.native.loader import LISTENER_SYMBOL, symbol
 
 # Without numba's runtime the code needs no symbol of numba's, so it loads on its own.
 _OPTIONS: dict[str, Any] = {
@@ -36,7 +35,7 @@ declare void @PyGILState_Release(i32)
 declare ptr @PyObject_CallFunction(ptr, ptr, ...)
 declare void @Py_DecRef(ptr)
 
-define i64 @call_python(i64 %address, i64 %value) {
+define i64 @call_python(i64 %address, i64 %value) noinline {
   %callback = inttoptr i64 %address to ptr
   %state = call i32 @PyGILState_Ensure()
   %result = call ptr (ptr, ptr, ...) @PyObject_CallFunction(ptr %callback, ptr @word, i64 %value)
@@ -48,6 +47,7 @@ define i64 @call_python(i64 %address, i64 %value) {
 }
 """
 _WITHOUT_GIL = """
+@"KEY" = constant i8 0
 declare ptr @PyEval_SaveThread()
 declare void @PyEval_RestoreThread(ptr)
 declare i32 @"BODY"(ptr, ptr, ptr)
@@ -61,36 +61,41 @@ define i32 @"KERNEL"(ptr %result, ptr %exception, ptr %arguments) {
 """
 
 
-def _set_up() -> None:
+def set_up(checks_bounds: bool) -> None:
+    """Prepare numba, once all modules with kernels are imported."""
+    numba.config.BOUNDSCHECK = checks_bounds
     lowering.register()
-    define_symbol("call_python", 1)  # numba links its own copy of the code, which never runs
+    for function, inlined in calling.HELPERS.items():
+        register_jitable(forceinline=inlined, **_OPTIONS)(function)
     # Kernels use no negative indices, and the test for them slows every inner loop.
     slicing.fix_index = lambda builder, index, size: index
     # Most loops are short. Unrolled, each becomes two whose ends the CPU mispredicts.
     llvm.set_option("", "-unroll-runtime=false")
+    # numba would optimise each function for this CPU, and make machine code of it to run here.
+    codegen.CPUCodeLibrary._optimize_functions = lambda library, module: None
+    codegen.CPUCodeLibrary._optimize_final_module = lambda library: None
+    codegen.JITCodeLibrary._finalize_specific = lambda library: None
+    codegen.JITCodeLibrary.get_pointer_to_function = lambda library, name: library._ensure_finalized() or 0
+    codegen.JITCPUCodegen.set_env = lambda generator, name, environment: None
 
 
-def _compile_module(name: str) -> bytes:
-    """Return an object file in which each kernel is the function `module.kernel`."""
-    importlib.import_module(name)
-    while kernels.HELPERS:
-        function, inlined = kernels.HELPERS.popitem()
-        register_jitable(forceinline=inlined, **_OPTIONS)(function)
-
-    linked, *others = (_entry_point(function) for function in kernels.KERNELS[name])
-    for other in (*others, llvm.parse_assembly(_CALL_PYTHON)):
-        linked.link_in(other)
-    # All modules share one engine, so only the kernels may have names there.
-    for value in (*linked.functions, *linked.global_variables):
-        if not (value.is_declaration or value.name.startswith(f"{name}.")):
+def llvm_source(kernel: Callable[..., Any]) -> str:
+    """Return a module in which the kernel is the function `symbol(kernel)`."""
+    module, body = _on_words(kernel)
+    names = {"KERNEL": symbol(kernel), "KEY": key_symbol(kernel), "BODY": body}
+    entry = re.sub("|".join(names), lambda found: names[found[0]], _WITHOUT_GIL)
+    module.link_in(llvm.parse_assembly(entry + _CALL_PYTHON))
+    exported = symbol(kernel), key_symbol(kernel), LISTENER_SYMBOL
+    for value in (*module.functions, *module.global_variables):
+        if not (value.is_declaration or value.name in exported):
             value.linkage = "internal"
-    return bytes(target_machine(*cpu()).emit_object(linked))
+    return str(module)
 
 
-def _entry_point(function: Callable[..., Any]) -> Any:
-    """Return an LLVM module that calls `function` on a block of argument words."""
+def _on_words(function: Callable[..., Any]) -> tuple[Any, str]:
+    """Return a module, and its function that calls `function` on a block of argument words."""
     body = numba.njit(**_OPTIONS)(function)
-    arguments = types.Tuple([_numba_type(kind) for kind in kernels.parameter_types(function)])
+    arguments = types.Tuple([_numba_type(kind) for kind in calling.parameter_types(function)])
 
     @intrinsic
     def unpack(_: Any, block: Any) -> Any:
@@ -109,26 +114,21 @@ def _entry_point(function: Callable[..., Any]) -> Any:
     signature = (types.CPointer(types.int64),)
     compiled = numba.njit(signature, **_OPTIONS)(entry)
     module = llvm.parse_assembly(compiled.inspect_llvm(signature))
-    symbol = compiled.overloads[signature].fndesc.llvm_func_name
-    name = f"{function.__module__}.{function.__name__}"
-    module.link_in(
-        llvm.parse_assembly(_WITHOUT_GIL.replace("KERNEL", name).replace("BODY", symbol))
-    )
-    return module
+    return module, compiled.overloads[signature].fndesc.llvm_func_name
 
 
 def _numba_type(kind: Any) -> Any:
-    if kind == kernels.Callback:
+    if kind == calling.Callback:
         return types.int64
     if kind in _SCALARS:
         return _SCALARS[kind]
-    if kind in kernels.DTYPES:
-        return types.Array(numba.from_dtype(kernels.DTYPES[kind]), 1, "C")
-    return types.NamedTuple([_numba_type(field) for field in kernels.parameter_types(kind)], kind)
+    if kind in calling.DTYPES:
+        return types.Array(numba.from_dtype(calling.DTYPES[kind]), 1, "C")
+    return types.NamedTuple([_numba_type(field) for field in calling.parameter_types(kind)], kind)
 
 
 def _from_words(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
-    """Build a value of a numba type from the words that `kernels._pack` packed."""
+    """Build a value of a numba type from the words that `calling._pack` packed."""
     if isinstance(kind, types.BaseTuple):
         fields = [_from_words(context, builder, field, words) for field in kind]
         return context.make_tuple(builder, kind, fields)
@@ -144,22 +144,3 @@ def _from_words(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> 
     if kind == types.float64:
         return builder.bitcast(next(words), ir.DoubleType())
     return context.cast(builder, next(words), types.int64, kind)
-
-
-def main(descriptor: str) -> None:
-    """Answer each request, a module and the hash of its sources, with its code."""
-    _set_up()
-    parent = Connection(int(descriptor))
-    with contextlib.suppress(EOFError):
-        while True:
-            module, expected = parent.recv_bytes().decode().split()
-            if sources_hash(module) != expected:
-                sys.exit("the package has changed on disk since it was imported. Restart Python.")
-            code = _compile_module(module)
-            if module == cache.PROBE and not probe.works(link(code)):
-                sys.exit(f"numba {numba.__version__} compiles a known kernel to a wrong answer.")
-            parent.send_bytes(code)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -10,10 +10,7 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar, cast
 
 import numpy as np
 
-from parallel_arm.runtime.jit import cache
-from parallel_arm.runtime.jit.fingerprint import sources_hash
-from parallel_arm.runtime.jit.interpreter import interpret
-from parallel_arm.runtime.jit.llvm import PULSE_SYMBOL, define_symbol
+from parallel_arm.runtime.native import loader
 
 U8: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
 I32: TypeAlias = np.ndarray[Any, np.dtype[np.int32]]
@@ -31,11 +28,8 @@ DTYPES: dict[Any, np.dtype] = {
 KERNELS: dict[str, list[Callable[..., Any]]] = {}
 """The entry points, by module."""
 HELPERS: dict[Callable[..., Any], bool] = {}
-"""Functions that kernels call, until the compiler takes them, and whether to inline each."""
+"""Functions that kernels call, and whether to inline each."""
 
-# numba's calling convention: status = function(&result, &exception, arguments). As for a function
-# of Python's own API, ctypes then raises whatever exception a callback has left pending.
-_Entry = ctypes.PYFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _listener: ContextVar[Callable[[], None]] = ContextVar("listener", default=lambda: None)
 
 P = ParamSpec("P")
@@ -74,38 +68,40 @@ def _pulse(_: int) -> None:
     _listener.get()()
 
 
-define_symbol(PULSE_SYMBOL, id(_pulse))
-
-
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
     """Run `function` as machine code. Arguments are positional."""
     KERNELS.setdefault(function.__module__, []).append(function)
-    sources_hash(function.__module__)
 
     @functools.cache
-    def address() -> int:
-        return cache.address(function.__module__, function.__name__, _listener.get())
+    def implementation() -> Callable[[tuple[Any, ...]], int]:
+        if loader.MODE == "python":
+            from parallel_arm.runtime.kernels.interpreter import interpret
+
+            return functools.partial(interpret, function)
+        return bind(loader.library_of(function), function)
 
     @functools.wraps(function)
     def run(*values: Any) -> int:
-        if cache.INTERPRETED:
-            return interpret(function, values)
-        return call_at(address(), function, values)
+        return implementation()(values)
 
     return cast(Callable[P, R], run)
 
 
-def call_at(address: int, function: Callable[..., Any], values: tuple[Any, ...]) -> int:
-    """Call the machine code of a kernel."""
-    words: list[int] = []
-    _pack(parameter_types(function), values, words)
-    result = (ctypes.c_int64 * 2)()
-    if _entry(address)(result, ctypes.byref(result, 8), struct.pack(f"{len(words)}q", *words)):
-        raise IndexError(f"in kernel {function.__name__}")
-    return int(result[0])
+def bind(library: ctypes.CDLL, function: Callable[..., Any]) -> Callable[[tuple[Any, ...]], int]:
+    """Return what calls a kernel's machine code on a tuple of arguments."""
+    ctypes.c_int64.in_dll(library, loader.LISTENER_SYMBOL).value = id(_pulse)
+    entry, kinds = library[loader.symbol(function)], parameter_types(function)
 
+    def call(values: tuple[Any, ...]) -> int:
+        words: list[int] = []
+        _pack(kinds, values, words)
+        result = (ctypes.c_int64 * 2)()
+        # numba's calling convention: status = function(&result, &exception, arguments).
+        if entry(result, ctypes.byref(result, 8), struct.pack(f"{len(words)}q", *words)):
+            raise IndexError(f"in kernel {function.__name__}")
+        return int(result[0])
 
-_entry = functools.cache(_Entry)
+    return call
 
 
 def _pack(kinds: list[Any], values: tuple[Any, ...], words: list[int]) -> None:
