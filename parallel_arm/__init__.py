@@ -1,6 +1,6 @@
 """Exact, MPI-parallel association rule mining.
 
-Importing the package starts neither MPI nor a compiler. See `mine`.
+Importing the package does not start MPI. See `mine`.
 """
 
 from parallel_arm.version import __version__

@@ -9,7 +9,13 @@ import numpy as np
 from parallel_arm.errors import LimitError
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.kernels.machine import PADDING, load_word, prefetch, shift_right, store_word
+from parallel_arm.runtime.kernels.machine import (
+    PADDING,
+    load_word,
+    prefetch,
+    shift_right,
+    store_word,
+)
 
 MISSING = 0
 """The id of the empty label, which stands for a missing value."""

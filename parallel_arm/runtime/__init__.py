@@ -1,1 +1,1 @@
-"""What a run stands on: ranks, compiled kernels, memory, files, signals and meters."""
+"""What a run stands on: ranks, kernels, memory, files, signals and meters."""

@@ -28,6 +28,9 @@ _LAUNCHERS = (
 _BORROWERS = ("PALS_RANKID", "ALPS_APP_PE", "PMIX_RANK")
 """These have no size of their own, so another launcher's says nothing of them alone."""
 _LOCAL_SIZES = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE")
+_LOCAL_RANKS = (
+    "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "PALS_LOCAL_RANKID", "SLURM_LOCALID",
+)  # fmt: skip
 _VARIABLES = (*dict.fromkeys(name for names in _LAUNCHERS for name in names), *_LOCAL_SIZES)
 
 # What would tie local ranks to an outer launcher, or send them to an allocation's other nodes.
@@ -59,6 +62,10 @@ def launched_rank() -> int:
     """
     claims = _claims()
     return claims[0].rank if claims and claims[0].size else 0
+
+
+def may_be_first_on_its_node() -> bool:
+    return next(filter(None, map(os.environ.get, _LOCAL_RANKS)), "0") == "0"
 
 
 def how_to_run_alone() -> str:
@@ -124,9 +131,8 @@ def ranks_on_a_node() -> int:
     """Return how many ranks share this node, or a bound on that."""
     if size := next(filter(None, map(_numbers(os.environ).get, _LOCAL_SIZES)), None):
         return size
-    counts = re.findall(
-        r"(?:^|,)(\d+)", os.environ.get("SLURM_STEP_TASKS_PER_NODE", "")
-    )  # 32(x3),8
+    tasks = os.environ.get("SLURM_STEP_TASKS_PER_NODE", "")  # such as 32(x3),8
+    counts = re.findall(r"(?:^|,)(\d+)", tasks)
     return max(map(int, counts), default=launched_ranks() or 1)
 
 

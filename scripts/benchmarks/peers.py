@@ -146,10 +146,10 @@ def measure(work: Workload, data: Path, options: argparse.Namespace) -> Row:
 
 
 def begin(options: argparse.Namespace) -> None:
-    """Compile everything, and print the table's head."""
+    """Have the bytecode and the kernels ready, and print the table's head."""
     options.folder.mkdir(parents=True, exist_ok=True)
     compileall.compile_dir(Path(parallel_arm.__file__).parent, quiet=2)
-    programs.timed([sys.executable, "-m", "parallel_arm", "compile"])
+    programs.timed([sys.executable, "-m", "parallel_arm", "--no-rules"])
     ways = [f"{name}, {ranks} rank(s)" for name in options.strategies for ranks in options.ranks]
     header = [
         "Group",

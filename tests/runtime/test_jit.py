@@ -61,9 +61,7 @@ def test_nothing_is_stored_by_a_compiler_that_gives_wrong_answers(tmp_path):
 
 def test_the_key_holds_the_versions_of_numba_and_llvmlite(tmp_path):
     def key(change=""):
-        program = (
-            f"{change}\nimport parallel_arm.runtime.kernels.fingerprint as f; print(f.fingerprint('a'))"
-        )
+        program = f"{change}\nimport parallel_arm.runtime.kernels.fingerprint as f; print(f.fingerprint('a'))"
         return support.execute([sys.executable, "-c", program], cwd=tmp_path).stdout
 
     keys = [key(), key(), key("import llvmlite; llvmlite.__version__ += '1'")]

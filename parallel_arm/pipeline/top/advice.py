@@ -14,7 +14,7 @@ _FEWEST_ITEMS = 12
 """Fewer items seldom make dozens of rules."""
 _LEAST_COUNT, _MOST_SETS, _MOST_RULES = 2, 1 << 17, 1 << 22
 _SECONDS, _CPU_SECONDS = 2.0, 0.5
-"""The second keeps a busy machine, or a first run's compiling, from costing the user the advice."""
+"""The second keeps a busy machine from costing the user the advice."""
 
 
 def advise(

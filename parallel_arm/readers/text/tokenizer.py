@@ -4,7 +4,13 @@ from typing import NamedTuple
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
-from parallel_arm.runtime.kernels.machine import equal_bits, less_bits, lowest_bit, ones, shift_right
+from parallel_arm.runtime.kernels.machine import (
+    equal_bits,
+    less_bits,
+    lowest_bit,
+    ones,
+    shift_right,
+)
 
 # What a call reports. FAULT is one of the faults below, at the byte FAULT_AT.
 # COPIES counts repeated headers, and MARKED says whether a byte could begin a comment.

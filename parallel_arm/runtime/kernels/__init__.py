@@ -1,8 +1,7 @@
-"""Compiled kernels: written for numba, but run without importing it.
+"""Kernels: written for numba, but run without it.
 
-Importing numba and making its first call takes longer than mining most inputs. So a child
-process compiles a module's kernels once, and every later run loads that machine code through
-llvmlite. In return a kernel keeps to four rules:
+They are compiled when the package is built, and `native` loads that machine code. In return a
+kernel keeps to four rules:
 
 - its annotations are its one signature: `int`, `bool`, `float`, a flat array type from this
   module, a `Callback`, or a `NamedTuple` of these. It returns an `int` or nothing;
@@ -13,7 +12,7 @@ llvmlite. In return a kernel keeps to four rules:
 numba compiles a function anew for each width of integer, and for each constant. So kernels write
 `array[at] + 0` to widen an element to 64 bits, and `number * 0` for a zero that is no constant.
 
-With `NUMBA_DISABLE_JIT=1`, kernels run as plain Python.
+With `PARALLEL_ARM_KERNELS=python`, kernels run as plain Python.
 """
 
 from parallel_arm.runtime.kernels.calling import F64, I32, I64, U8, Callback, helper, inline, kernel

@@ -37,7 +37,7 @@ R = TypeVar("R")
 
 
 def helper(function: Callable[P, R]) -> Callable[P, R]:
-    """Let kernels call `function`."""
+    """Let kernels call `function`, and keep it a function of its own."""
     HELPERS[function] = False
     return function
 

@@ -1,4 +1,4 @@
-"""Run kernels as plain Python, for a debugger or for coverage. `NUMBA_DISABLE_JIT=1` asks for it.
+"""Run kernels as plain Python, for a debugger or for coverage.
 
 Compiled code computes in 64-bit words that wrap round. Python's integers never do, and NumPy's do
 at their own width. So every number that a kernel takes or loads is made a `Word`.

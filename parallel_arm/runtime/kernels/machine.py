@@ -1,4 +1,4 @@
-"""The machine operations that kernels use. `lowering` gives each its LLVM instructions.
+"""The machine operations that kernels use. The builder's `lowering` has their instructions.
 
 LLVM turns the vector operations into AVX-512 where the CPU has it, and into narrower code
 elsewhere. A function that takes an array and a position touches a fixed span from there, so
@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.runtime.kernels.interpreter import Vector, Word
 from parallel_arm.runtime.kernels.calling import Callback, inline
+from parallel_arm.runtime.kernels.interpreter import Vector, Word
 
 LANES = 8
 """The 64-bit words in a vector."""

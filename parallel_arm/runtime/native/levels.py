@@ -4,8 +4,9 @@ import ctypes
 import os
 from collections import namedtuple
 
-Level = namedtuple("Level", "name model extensions needs")
-"""LLVM compiles for `model` with `extensions`. A CPU must have all that the level `needs`."""
+Level = namedtuple("Level", "name needs model tuning extensions", defaults=[set(), "", "", ()])
+"""A CPU must have all that a level `needs`. LLVM takes the instructions of `model` and of the
+`extensions`, and chooses among them as suits the CPU `tuning`."""
 
 IS_X86 = os.uname().machine == "x86_64"
 
@@ -15,12 +16,12 @@ _V4 = _V3 | {"avx512f", "avx512dq", "avx512cd", "avx512bw", "avx512vl", "zmm-sav
 _ICE_LAKE = ("avx512vbmi", "avx512vbmi2", "avx512vpopcntdq")
 
 LEVELS = [
-    Level("x86-64-v2", "x86-64-v2", (), _V2),
-    Level("x86-64-v3-nopext", "x86-64-v3", (), _V3),
-    Level("x86-64-v3", "x86-64-v3", (), _V3 | {"fast-pext"}),
-    Level("x86-64-v4", "x86-64-v4", (), _V4),
-    Level("x86-64-v4-vpopcnt", "x86-64-v4", _ICE_LAKE, _V4 | {*_ICE_LAKE}),
-] if IS_X86 else [Level(os.uname().machine, "", (), set())]  # fmt: skip
+    Level("x86-64-v2", _V2, "x86-64-v2", "x86-64-v2"),
+    Level("x86-64-v3-nopext", _V3, "x86-64-v3", "znver2"),
+    Level("x86-64-v3", _V3 | {"fast-pext"}, "x86-64-v3", "znver3"),
+    Level("x86-64-v4", _V4, "x86-64-v4", "skylake-avx512"),
+    Level("x86-64-v4-vpopcnt", _V4 | {*_ICE_LAKE}, "x86-64-v4", "znver4", _ICE_LAKE),
+] if IS_X86 else [Level(os.uname().machine)]  # fmt: skip
 """From the baseline up. Each needs all that the one before it does."""
 
 _EAX, _EBX, _ECX, _EDX = range(4)

@@ -26,7 +26,7 @@ def level() -> Level:
     if MODE not in ("", "python") and not (MODE == "checked" and _IN_CHECKOUT):
         raise InputError(f"PARALLEL_ARM_KERNELS is python or, in a checkout, checked; not {MODE!r}")
     if MODE == "python":
-        return Level("python", "", (), set())
+        return Level("python")
     if _IN_CHECKOUT:
         from parallel_arm.runtime.native.builder import checkout
 

@@ -7,7 +7,15 @@ The others hold the low and the high half of the bits that some row with the sub
 import numpy as np
 
 from parallel_arm.runtime.kernels import I32, helper, inline
-from parallel_arm.runtime.kernels.machine import extract_bits, load, ones, pulse, spread, store, zeros
+from parallel_arm.runtime.kernels.machine import (
+    extract_bits,
+    load,
+    ones,
+    pulse,
+    spread,
+    store,
+    zeros,
+)
 from parallel_arm.ttree.counting.weighted import Weighted
 
 MOST_BITS = 14

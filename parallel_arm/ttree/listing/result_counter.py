@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.model.parameters import UNLIMITED, SearchParameters
-from parallel_arm.runtime.kernels import I32, I64, U8, Callback, helper, inline, kernel
+from parallel_arm.runtime.kernels import I32, I64, U8, Callback, inline, kernel
 from parallel_arm.runtime.kernels.machine import call
 from parallel_arm.ttree.storage.entries import DEEPEST, FLAG, count_of, depth_of, item_of
 
@@ -27,7 +27,7 @@ class Lengths(NamedTuple):
 ANY_LENGTH = Lengths(1, UNLIMITED)
 
 
-@helper
+@inline
 def subsets(optional: int, least: int, most: int) -> int:
     """Count the subsets of `optional` items that have from `least` to `most` of them."""
     if least <= 0 and most >= optional:

@@ -14,6 +14,8 @@ def main() -> None:
     # What a user has set for their own numba code must not shape ours.
     for name in [name for name in os.environ if name.startswith("NUMBA_")]:
         del os.environ[name]
+    if wheel or os.environ.get("PARALLEL_ARM_KERNELS") == "python":
+        os.environ["PARALLEL_ARM_KERNELS"] = ""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # a process with threads cannot fork safely
     try:
         from parallel_arm.runtime.native.builder.build import build

@@ -24,6 +24,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+_OUR_SYMBOLS = "_ZN12parallel_arm"
 _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64}
 
 # Callbacks go through Python's own API, which tells whether one returned. One of ctypes would
@@ -69,19 +70,21 @@ def set_up(checks_bounds: bool) -> None:
         register_jitable(forceinline=inlined, **_OPTIONS)(function)
     # Kernels use no negative indices, and the test for them slows every inner loop.
     slicing.fix_index = lambda builder, index, size: index
-    # Most loops are short. Unrolled, each becomes two whose ends the CPU mispredicts.
-    llvm.set_option("", "-unroll-runtime=false")
     # numba would optimise each function for this CPU, and make machine code of it to run here.
-    codegen.CPUCodeLibrary._optimize_functions = lambda library, module: None
-    codegen.CPUCodeLibrary._optimize_final_module = lambda library: None
-    codegen.JITCodeLibrary._finalize_specific = lambda library: None
-    codegen.JITCodeLibrary.get_pointer_to_function = lambda library, name: library._ensure_finalized() or 0
-    codegen.JITCPUCodegen.set_env = lambda generator, name, environment: None
+    library = codegen.JITCodeLibrary
+    library._optimize_functions = library._optimize_final_module = lambda *arguments: None
+    library._finalize_specific = lambda self: None
+    library.get_pointer_to_function = lambda self, name: self._ensure_finalized() or 0
+    codegen.JITCPUCodegen.set_env = lambda *arguments: None
 
 
 def llvm_source(kernel: Callable[..., Any]) -> str:
     """Return a module in which the kernel is the function `symbol(kernel)`."""
     module, body = _on_words(kernel)
+    for function in module.functions:  # an `@helper` keeps all registers for its own loops
+        is_inline = any(b"alwaysinline" in attributes for attributes in function.attributes)
+        if function.name.startswith(_OUR_SYMBOLS) and not is_inline:
+            function.add_function_attribute("noinline")
     names = {"KERNEL": symbol(kernel), "KEY": key_symbol(kernel), "BODY": body}
     entry = re.sub("|".join(names), lambda found: names[found[0]], _WITHOUT_GIL)
     module.link_in(llvm.parse_assembly(entry + _CALL_PYTHON))
@@ -94,7 +97,7 @@ def llvm_source(kernel: Callable[..., Any]) -> str:
 
 def _on_words(function: Callable[..., Any]) -> tuple[Any, str]:
     """Return a module, and its function that calls `function` on a block of argument words."""
-    body = numba.njit(**_OPTIONS)(function)
+    body = numba.njit(forceinline=True, **_OPTIONS)(function)
     arguments = types.Tuple([_numba_type(kind) for kind in calling.parameter_types(function)])
 
     @intrinsic
@@ -112,7 +115,7 @@ def _on_words(function: Callable[..., Any]) -> tuple[Any, str]:
         return body(*unpack(block))
 
     signature = (types.CPointer(types.int64),)
-    compiled = numba.njit(signature, **_OPTIONS)(entry)
+    compiled = numba.njit(signature, forceinline=True, **_OPTIONS)(entry)
     module = llvm.parse_assembly(compiled.inspect_llvm(signature))
     return module, compiled.overloads[signature].fndesc.llvm_func_name
 

@@ -27,6 +27,7 @@ def key(kernel: Callable[..., Any]) -> str:
     return source_hash(repr(facts).encode()).hex()
 
 
+@functools.cache
 def _type(kind: Any) -> object:
     if hasattr(kind, "_fields"):
         return kind._fields, kind._field_defaults, [*map(_type, parameter_types(kind))]
@@ -78,6 +79,8 @@ def _named(namespace: dict[str, Any], names: list[str]) -> Iterator[tuple[str, A
         for name in names:
             if name in scope:
                 yield name, (value := scope[name])
-                is_ours = isinstance(value, ModuleType) and value.__name__.startswith("parallel_arm")
+                is_ours = isinstance(value, ModuleType) and value.__name__.startswith(
+                    "parallel_arm"
+                )
                 if is_ours and not any(vars(value) is other for other in namespaces):
                     namespaces.append(vars(value))

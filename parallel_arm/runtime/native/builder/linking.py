@@ -1,11 +1,13 @@
 """Turn LLVM modules into object code for a level, and objects into a shared library."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import llvmlite.binding as llvm
 
@@ -29,28 +31,45 @@ define i32 @xcr0() {
 """
 
 
+# Most loops are short. Unrolled, each becomes two whose ends the CPU mispredicts.
+llvm.set_option("", "-unroll-runtime=false")
+# A copy of a loop for each outcome of a test that cannot change formats dense sets a fifth faster.
+llvm.set_option("", "-unswitch-threshold=400")
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
+llvm.initialize_native_asmparser()
+
+
 def cpu_object() -> bytes:
     """Return the code by which `levels.features` asks the CPU. It runs on any."""
-    return object_code(_CPU if IS_X86 else "", Level("cpu", "", (), set()))
+    return object_code(_CPU if IS_X86 else "", Level("cpu"))
 
 
 def object_code(source: str, level: Level) -> bytes:
     """Optimise a module, given as text, for a level."""
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    llvm.initialize_native_asmparser()
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         level.model, ",".join(f"+{name}" for name in level.extensions),
         opt=3, reloc="pic", codemodel="small",
     )  # fmt: skip
-    pext = f"@{PEXT_SYMBOL} = constant i64 {int('fast-pext' in level.needs)}"
+    if level.tuning:  # which only a function's attribute can set
+        source = re.sub(r"(?m)^(define .*) \{$", rf'\1 "tune-cpu"="{level.tuning}" {{', source)
     module = llvm.parse_assembly(source)
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.link_in(llvm.parse_assembly(pext))
+    has_pext = int("fast-pext" in level.needs)
+    module.link_in(llvm.parse_assembly(f"@{PEXT_SYMBOL} = constant i64 {has_pext}"))
     module.get_global_variable(PEXT_SYMBOL).linkage = "internal"
-    tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-    tuning.loop_vectorization, tuning.slp_vectorization = True, False
-    passes = llvm.create_pass_builder(machine, tuning)
+
+    def pass_builder() -> Any:
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_vectorization, options.slp_vectorization = True, False
+        return llvm.create_pass_builder(machine, options)
+
+    # Loops come out tighter if each function is simplified before it is inlined.
+    for function in module.functions:
+        if not function.is_declaration:
+            passes = pass_builder()
+            passes.getFunctionPassManager().run(function, passes)
+    passes = pass_builder()
     passes.getModulePassManager().run(module, passes)
     return bytes(machine.emit_object(module))
 
