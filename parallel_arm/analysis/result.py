@@ -23,7 +23,7 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.about import data_name, what_was_mined
-from parallel_arm.writers.output_file import Stamp
+from parallel_arm.writers.committing import Stamp
 from parallel_arm.writers.tables import Tables
 
 Loader = Callable[[], pa.Table]

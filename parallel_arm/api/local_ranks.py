@@ -36,9 +36,8 @@ def mine_on_local_ranks(source: Input, options: Options, ranks: int, progress: b
     with scratch_folder(options.execution.scratch) as name:
         folder = Path(name)
         command, environment = local_command(ranks, __name__, [name])
-        environment["PYTHONPATH"] = ":".join(
-            [str(Path(__file__).parents[2]), *filter(None, sys.path)]
-        )
+        home = str(Path(__file__).parents[2])
+        environment["PYTHONPATH"] = ":".join([home, *filter(None, sys.path)])
         if isinstance(source, Memory):
             _write(folder / "data", as_tables(source.data, options.reading))
         request: dict[str, Any] = {

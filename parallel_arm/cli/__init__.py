@@ -1,7 +1,11 @@
 """The command line: arguments in, exit code out."""
 
+import gc
 import os
 import sys
+from importlib import import_module
+
+from parallel_arm.cli import importing
 
 COMMANDS = {
     "preview": "see what falling supports would give, and cost",
@@ -13,23 +17,12 @@ COMMANDS = {
 }
 
 
-class _WithoutPandas:
-    """No command uses pandas, but pyarrow would spend 0.2 s on importing it if it could."""
-
-    def find_spec(self, name: str, *others: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def run() -> None:
     """Run a command, and end the process."""
     # Each rank has one core, and no step uses linear algebra, whose threads are slow to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.meta_path.insert(0, _WithoutPandas())
-    import gc
-    from importlib import import_module
-
     gc.disable()  # start-up makes many objects and no garbage
+    importing.install()
     from parallel_arm.cli import runner
 
     arguments = sys.argv[1:]

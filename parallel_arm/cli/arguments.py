@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Any, NoReturn
 
 from parallel_arm.errors import InputError, suggest
@@ -20,7 +21,8 @@ class Parser(argparse.ArgumentParser):
             f"parallel-arm {command}".strip(),
             description=description,
             allow_abbrev=False,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
+            # Each new argument makes a formatter, and to ask for the terminal's width is slow.
+            formatter_class=partial(argparse.RawDescriptionHelpFormatter, width=80),
             **more,
         )
         self.add_argument("--version", action="version", version=f"parallel-arm {__version__}")
@@ -31,6 +33,10 @@ class Parser(argparse.ArgumentParser):
             name = unknown[0].partition("=")[0]
             self.error(f"unknown argument {name}.{suggest(name, self._option_string_actions)}")
         return parsed
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        return super().format_help()
 
     def error(self, message: str) -> NoReturn:
         stop = "" if message.endswith((".", "?")) else "."

@@ -14,7 +14,7 @@ from parallel_arm.errors import ArmError, Interrupted, Stopped, explained
 from parallel_arm.model.options import flag
 from parallel_arm.model.options.groups import OWN_TO_A_RANK
 from parallel_arm.model.spelling import printable
-from parallel_arm.runtime.launcher import launched_rank, launched_ranks
+from parallel_arm.runtime.launcher import launched_rank, launched_ranks, may_be_first_on_its_node
 
 if TYPE_CHECKING:
     from parallel_arm.runtime.comm import Comm
@@ -62,6 +62,7 @@ def _fill_closed_streams() -> None:
 
 def _run(action: Action, given: dict[str, Any]) -> int:
     from parallel_arm.cli.stopping import stop_on_signals
+    from parallel_arm.runtime.native import loader
 
     said: list[ArmError] = []
 
@@ -75,6 +76,7 @@ def _run(action: Action, given: dict[str, Any]) -> int:
     try:
         if launched_ranks() != 1:
             signals.hold()
+        loader.level()  # before NumPy, which fails in its own way on an old CPU
         from parallel_arm.runtime import comm as communication
 
         comm = communication.world(signals)
@@ -82,6 +84,8 @@ def _run(action: Action, given: dict[str, Any]) -> int:
         if launched_rank() == 0:
             return report_once(error)
         time.sleep(1)  # a launcher may end rank 0 as soon as another rank exits
+        if isinstance(error, loader.UnfitNode) and may_be_first_on_its_node():
+            return report_once(error)  # rank 0 may have nothing to say
         return error.exit_code
     code = 0
     try:

@@ -1,19 +1,18 @@
 """All that rank 0 prints."""
 
 import contextlib
-import logging
 import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from parallel_arm import log
 from parallel_arm.errors import LimitError
-from parallel_arm.log import log
 from parallel_arm.model.options import Query
+from parallel_arm.model.options.file_names import descriptor_named
 from parallel_arm.model.spelling import one_line, printable
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.progress import ProgressDisplay
 from parallel_arm.runtime.spill import write_at
-from parallel_arm.writers.output_file import descriptor_named
 
 if TYPE_CHECKING:
     from parallel_arm.model.transactions import Transactions
@@ -21,24 +20,22 @@ if TYPE_CHECKING:
     from parallel_arm.runtime.context import RunContext
 
 
-class Terminal(logging.Handler):
+class Terminal:
     BEST_RULES, TOP_SETS = 20, 100
 
     def __init__(self, comm: Comm, outputs: Iterable[str | None] = ()) -> None:
-        super().__init__()
         self.progress = ProgressDisplay(comm.is_root)
         self._speaks = comm.is_root
         # Results on standard output must not be mixed with the summary.
         taken = any(descriptor_named(path) == 1 for path in outputs)
         self._stream = sys.stderr if taken else sys.stdout
         if comm.is_root:
-            log.addHandler(self)
-            log.setLevel(logging.INFO)
+            log.show = self._remark
 
-    def emit(self, record: logging.LogRecord) -> None:
+    def _remark(self, text: str) -> None:
         self.progress.clear()
         with contextlib.suppress(OSError):
-            sys.stderr.write(f"parallel-arm: {printable(record.getMessage())}\n")
+            sys.stderr.write(f"parallel-arm: {printable(text)}\n")
 
     def say(self, *lines: str) -> None:
         self.say_all(lines)
@@ -70,7 +67,7 @@ class Terminal(logging.Handler):
         if not self._speaks:
             return
         for note in outcome.stats["input"]["notes"]:
-            log.warning("%s", note)
+            log.warning(note)
         self.say_all(summary.overview(outcome, query, "size" in show))
         if verbose:
             self.say("", *summary.pass_table(outcome.stats))

@@ -130,7 +130,7 @@ class Origin(NamedTuple):
     """In long form, which has no places, the baskets' keys, packed."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Transactions:
     """What a reader gives: rows of ids from this rank's own vocabulary, and tallies of the rest.
 

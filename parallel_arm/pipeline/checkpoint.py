@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
+from parallel_arm import log
 from parallel_arm.errors import InputError, LimitError, is_disk_full
-from parallel_arm.log import log
 from parallel_arm.model.options import RULE_OPTIONS, flag
 from parallel_arm.model.thresholds import parse_number
 from parallel_arm.runtime.context import RunContext
@@ -79,7 +79,7 @@ class Checkpoint(contextlib.ExitStack):
         usable = list(_complete([name for name in names if verdicts[name]], finished))
         if comm.is_root:
             if damaged := sum(verdict is None for verdict in verdicts.values()):
-                log.warning("%d damaged file(s) in %s are mined again", damaged, self.folder)
+                log.warning(f"{damaged} damaged file(s) in {self.folder} are mined again")
             for name in {name for name in names if verdicts[name] is not False} - set(usable):
                 self.remove(name)
         for name in usable[comm.rank :: comm.size]:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from parallel_arm.log import log
+from parallel_arm import log
 from parallel_arm.model.options import Options
 from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.pipeline import item_patterns
@@ -15,7 +15,6 @@ from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
-from parallel_arm.strategies.hybrid import group_size
 from parallel_arm.writers.about import deciding
 
 if TYPE_CHECKING:
@@ -32,7 +31,10 @@ def execute(
     check_rules_wanted(options.query, options.execution)
     options = _settled(options, keep)
     context = RunContext.open(comm, options.execution.memory, options.execution.scratch, progress)
-    group_size(options.execution.group_size, comm.size)  # so that a wrong one costs no work
+    if options.execution.group_size:
+        from parallel_arm.strategies.hybrid import group_size
+
+        group_size(options.execution.group_size, comm.size)  # so that a wrong one costs no work
     with listening(context.meter.tick), Delivery(context, options, keep) as delivery:
         delivery.open(source.find(comm, options.reading))
         checkpoint = _open_checkpoint(context, options, delivery)

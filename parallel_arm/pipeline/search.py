@@ -13,30 +13,27 @@ from parallel_arm.model.options import Options, Query, chosen
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.pipeline.first_pass import ItemCounts
 from parallel_arm.pipeline.limits import Limits, refuse_itemsets
-from parallel_arm.pipeline.listed import listed
 from parallel_arm.pipeline.setup import parameters, root_of, set_up
-from parallel_arm.pipeline.top.threshold import Plenty, Threshold
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
-from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
 from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.strategies.shared.job import Job, Notes, Problem
 from parallel_arm.strategies.shared.local_tree import ROOT_UNIT, LocalTree
 from parallel_arm.strategies.shared.shared_index import build_shared_index
 from parallel_arm.ttree.counting.recode import renumbered
 from parallel_arm.ttree.listing.result_counter import ResultCounter
-from parallel_arm.ttree.search.generators import keep_generators
 from parallel_arm.ttree.storage.index import Index
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.checkpoint import Checkpoint
+    from parallel_arm.pipeline.top.threshold import Threshold
 
 _FEW_ITEMS = 14
 """All the sets of this many items make a small tree."""
 _FEW_ELEMENTS = 1 << 22
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Found:
     """What a search found."""
 
@@ -86,16 +83,20 @@ class Search:
         """Search at some count, and keep the transactions for another search."""
         return self._grow(self._query, self.counts, min_count)
 
-    def threshold(self, size: int, floor: int, start: int = 0) -> Threshold:
+    def threshold(self, size: int, floor: int, start: int = 0) -> "Threshold":
         """Begin to look for the count that some number of sets reach."""
+        from parallel_arm.pipeline.top.threshold import Threshold
+
         target, highest = self._query.target, self.counts.highest
         watched = target in ("all", "closed")
         start = start or (watched and highest(size)) or highest(min(size, _FEW_ITEMS)) or highest(1)
         start = floor if target == "maximal" else start
         return Threshold(self._context.comm, size, floor, start, watched)
 
-    def under(self, threshold: Threshold) -> Found:
+    def under(self, threshold: "Threshold") -> Found:
         """Search at a threshold, and raise it if far too many sets reach it."""
+        from parallel_arm.pipeline.top.threshold import Plenty
+
         kind = "filtered " if self._query != self._asked and self._query.containing else ""
         query = self._query._replace(top=threshold.size)
         while True:
@@ -120,6 +121,7 @@ class Search:
 
     def _rank(self, found: Found, floor: int, size: int) -> Found:
         """Replace the results by the top few, in order."""
+        from parallel_arm.pipeline.listed import listed
         from parallel_arm.pipeline.top.selection import select
 
         refuse_itemsets(min(size, found.results.total), self._execution.max_results)
@@ -208,6 +210,9 @@ class Search:
 
 
 def _generators(local: LocalTree, index: Index) -> GlobalTree:
+    from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
+    from parallel_arm.ttree.search.generators import keep_generators
+
     chosen = local.fresh()
     with claimed_chunks(local, [(info, None) for info in local.own()]) as claims:
         for info, chunk, _ in claims:

@@ -14,7 +14,6 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.strategies.shared.job import Problem
-from parallel_arm.ttree.counting import twins
 from parallel_arm.ttree.counting.recode import DROPPED, recode
 from parallel_arm.ttree.search.growth import FirstLevel
 from parallel_arm.ttree.storage.entries import FLAG, entry
@@ -61,6 +60,8 @@ def _has_later_twin(comm: Comm, rows: RowStore, counts: I32) -> np.ndarray:
 
     Counting would show the same, but only after a pass over the pairs in each one's rows.
     """
+    from parallel_arm.ttree.counting import twins
+
     last = twins.last_alike(comm.allreduce(twins.signatures(rows, counts.size, comm.rank)))
     return (last > np.arange(counts.size)) & (
         comm.allreduce(twins.count_with(rows, last)) == counts

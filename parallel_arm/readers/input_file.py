@@ -118,12 +118,14 @@ def _extension(name: str) -> str:
 @contextlib.contextmanager
 def reading(path: str) -> Iterator[None]:
     """Turn a failure to read into a message."""
-    import lzma
-    import zlib
-
     try:
         yield
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except Exception as error:
+        import lzma
+        import zlib
+
+        if not isinstance(error, OSError | EOFError | zlib.error | lzma.LZMAError):
+            raise
         if reason := getattr(error, "strerror", None):
             raise InputError(f"cannot read {path}: {reason}.") from None
         raise InputError(f"{path} is truncated or damaged: {error}.") from None

@@ -9,7 +9,6 @@ from parallel_arm.model.options import Query
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.fisher import log_fisher_p
 from parallel_arm.rules.measures import MEASURES, Counts
-from parallel_arm.rules.redundancy import improves, is_redundant
 from parallel_arm.runtime.kernels import F64
 from parallel_arm.ttree.storage.index import Index
 
@@ -65,8 +64,12 @@ def keep_good(
     if query.min_lift is not None:
         rules = keep(reaches_lift(Counts.of(rules, transactions), query.min_lift))
     if query.non_redundant:
+        from parallel_arm.rules.redundancy import is_redundant
+
         rules = keep(~is_redundant(rules, index))
     if query.min_improvement:
+        from parallel_arm.rules.redundancy import improves
+
         rules = keep(improves(rules, index, transactions, query.min_improvement))
     if significance:
         rules = keep(significance.passes(rules, transactions))

@@ -4,7 +4,6 @@ import functools
 import os
 import resource
 import sys
-from pathlib import Path
 from typing import NamedTuple
 
 from parallel_arm.errors import LimitError
@@ -96,15 +95,16 @@ def node_memory() -> int:
 
 
 @functools.cache
-def _cgroup_limits(root: Path = Path("/")) -> list[int]:
+def _cgroup_limits(root: str = "") -> list[int]:
     limits = []
-    for line in _read(root / "proc/self/cgroup").splitlines():
+    for line in _read(f"{root}/proc/self/cgroup").splitlines():
         _, controllers, group = line.split(":", 2)
         if controllers in ("", "memory"):
             name = "memory.limit_in_bytes" if controllers else "memory.max"
-            inner = Path(group.lstrip("/"))
-            for folder in (inner, *inner.parents):
-                limit = _read(root / "sys/fs/cgroup" / controllers / folder / name).strip()
+            parts = group.rstrip("/").split("/")
+            for depth in range(len(parts), 0, -1):
+                folder = "/".join(parts[:depth])
+                limit = _read(f"{root}/sys/fs/cgroup/{controllers}{folder}/{name}").strip()
                 limits += [int(limit)] if limit.isdigit() else []
     return limits
 
@@ -114,7 +114,7 @@ def _status(field: str) -> int:
     return int(rest.split(None, 1)[0]) * 1024 if found else 0
 
 
-def _read(path: Path | str) -> str:
+def _read(path: str) -> str:
     try:
         with open(path, "rb", buffering=0) as file:
             return os.fsdecode(file.read(1 << 16))

@@ -9,7 +9,6 @@ import mmap
 import os
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -152,6 +151,6 @@ def _reserve(descriptor: int, size: int, may_fill: bool) -> None:
 
 
 def _never_overcommits() -> bool:
-    with contextlib.suppress(OSError):
-        return Path("/proc/sys/vm/overcommit_memory").read_bytes().startswith(b"2")
+    with contextlib.suppress(OSError), open("/proc/sys/vm/overcommit_memory", "rb") as setting:
+        return setting.read(1) == b"2"
     return False

@@ -6,15 +6,14 @@ and were never the fastest, so they run only when asked for.
 """
 
 import math
+from importlib import import_module
 
 import numpy as np
 
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.memory import MB, format_bytes
-from parallel_arm.strategies import candidate, count, hybrid
 from parallel_arm.strategies.shared import by_rows
 from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.levelwise import mine_by_levels
 from parallel_arm.strategies.shared.tasks import (
     MATRIX_SHARE,
     Planner,
@@ -31,22 +30,35 @@ _CHEAP_CANDIDATES = 200_000
 
 
 def mine(job: Job, rows: RowStore) -> None:
-    def choose(strategy: str, reason: str) -> None:
-        job.notes.record.update(strategy=strategy, reason=reason)
-
-    if job.execution.group_size:
-        choose("hybrid", "--group-size was given")
-        return hybrid.mine(job, rows)
-    if job.execution.redistribute_at:
-        choose("candidate", "--redistribute-at was given")
-        return candidate.mine(job, rows)
-    if job.params.method.subset_test:
-        choose("count", "the subset test needs every level on every rank")
-        return count.mine(job, rows)
-    if case := by_rows.case_for_rows(job, rows):
+    if forced := _forced(job):
+        _choose(job, *forced)
+        import_module(f"parallel_arm.strategies.{forced[0]}").mine(job, rows)
+    elif case := by_rows.case_for_rows(job, rows):
         reason, branch_items = case
-        choose("candidate", reason)
-        return by_rows.mine(job, rows, branch_items)
+        _choose(job, "candidate", reason)
+        by_rows.mine(job, rows, branch_items)
+    else:
+        _mine_from_matrices(job, rows)
+
+
+def _choose(job: Job, strategy: str, reason: str) -> None:
+    job.notes.record.update(strategy=strategy, reason=reason)
+
+
+def _forced(job: Job) -> tuple[str, str] | None:
+    """Return the strategy that an option calls for, and why."""
+    if job.execution.group_size:
+        return "hybrid", "--group-size was given"
+    if job.execution.redistribute_at:
+        return "candidate", "--redistribute-at was given"
+    if job.params.method.subset_test:
+        return "count", "the subset test needs every level on every rank"
+    return None
+
+
+def _mine_from_matrices(job: Job, rows: RowStore) -> None:
+    from parallel_arm.strategies import candidate, count
+    from parallel_arm.strategies.shared.levelwise import mine_by_levels
 
     frontier, projection = count.first_levels(job, rows)
     branch_bytes = whole_matrix_bytes(job, projection)
@@ -59,16 +71,18 @@ def mine(job: Job, rows: RowStore) -> None:
         and largest <= _CACHE_BYTES
         and moved <= max(_BYTES_WORTH_A_CANDIDATE * candidates, 2 * MB)
     ):
-        choose("candidate", f"{sizes}, so the transactions are cheap to move")
+        _choose(job, "candidate", f"{sizes}, so the transactions are cheap to move")
     elif fits and job.comm.bcast(work_on_root(job, frontier).sum() > _DEEP_SCANS * size / 64):
-        choose("candidate", f"{sizes}, but the tree looks large")
+        _choose(job, "candidate", f"{sizes}, but the tree looks large")
     else:
-        choose("count", f"{sizes}, so the transactions should stay")
+        _choose(job, "count", f"{sizes}, so the transactions should stay")
         patience = _DEEP_SCANS * projection.heights.sum() + _CHEAP_CANDIDATES if fits else math.inf
         first = mine_by_levels(job, frontier, projection, count.next_level, patience)
         if first == job.branches:
-            return None
-        choose("candidate", f"the tree turned out large, after {first:,} branches under count")
+            return
+        _choose(
+            job, "candidate", f"the tree turned out large, after {first:,} branches under count"
+        )
         pending = job.problem.pending & (np.arange(job.branches) >= first)
         planner = Planner(job, frontier, np.zeros(frontier.nodes))
         (rest,) = tasks_in(planner.whole([(first, job.branches)]))
@@ -76,4 +90,4 @@ def mine(job: Job, rows: RowStore) -> None:
             job._replace(problem=job.problem._replace(pending=pending)),
             rest.frontier(frontier),
         )
-    return candidate.mine_from_matrices(job, frontier, projection)
+    candidate.mine_from_matrices(job, frontier, projection)

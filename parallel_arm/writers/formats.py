@@ -1,6 +1,5 @@
 """How text, CSV and JSONL write labels and lines."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +11,12 @@ _SUSPECT = re.compile(r'[\s"(),;\x00-\x1f\x7f-\x9f\ufeff=+@-]')
 _FORMULA_START = re.compile(r'[=+@-](?:(?<=^".)|(?<=[,;].))', re.MULTILINE)
 UNSAFE_ALONE = '^"|(^|[,;])[=+@-]|[\\x00-\\x1f\x7f-\x9f\u2028\u2029]'
 """A pattern that Arrow takes too."""
-_encode = json.JSONEncoder(ensure_ascii=False, separators=("\n", ":")).encode
+
+
+def _encode(labels: list[str]) -> str:
+    import json
+
+    return json.dumps(labels, ensure_ascii=False, separators=("\n", ":"))
 
 
 def _inert(labels: list[str]) -> str:

@@ -4,49 +4,29 @@ import contextlib
 import errno
 import fcntl
 import os
-import re
 import signal
 import stat
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from parallel_arm.errors import DiskFull, InputError, Interrupted, is_disk_full
+from parallel_arm.model.options.file_names import descriptor_named
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.spill import write_at
 from parallel_arm.runtime.sweeper import swept
 from parallel_arm.runtime.whole_file import Draft
+from parallel_arm.writers.committing import Stamp
 from parallel_arm.writers.draft_offer import Offer
 from parallel_arm.writers.held import HeldSlices
 from parallel_arm.writers.spot_checks import SpotChecks, first_lost
 
 _CHECKED_BYTES = 1 << 16
-_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
-
-
-def descriptor_named(path: str | None) -> int | None:
-    """Return the open descriptor that a path stands for. The file behind it is not ours."""
-    numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", path or "")
-    return int(numbered[1]) if numbered else _STREAMS.get(path or "")
-
-
-class Stamp(NamedTuple):
-    """Tells a file from any that later takes its name."""
-
-    inode: int
-    size: int
-    changed_ns: int
-
-    @classmethod
-    def of(cls, file: str | int) -> "Stamp":
-        status = os.stat(file)
-        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
 
 
 class Mark(NamedTuple):
@@ -320,20 +300,3 @@ def _check_of(descriptor: int, size: int) -> int:
     """Return a checksum of the bytes just before `size`, which a shorter file lacks."""
     start = max(0, size - _CHECKED_BYTES)
     return zlib.crc32(os.pread(descriptor, size - start, start))
-
-
-def commit(comm: Comm, files: Sequence[OutputFile]) -> list[Stamp | None]:
-    """Name some files, but only once all of them are whole. This is collective."""
-
-    def name_all() -> list[Stamp | None]:
-        """No exchange comes between these steps, in which an abort would leave a named draft."""
-        stamps = [file.seal() for file in files]
-        for file in files:
-            file.rename()
-        return stamps
-
-    for file in files:
-        file.end_round()
-        file.flush()
-    comm.last_poll()
-    return comm.from_root(name_all)

@@ -29,7 +29,8 @@ from parallel_arm.runtime.kernels import I32
 from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.writers.about import deciding
-from parallel_arm.writers.output_file import OutputFile, Stamp, commit
+from parallel_arm.writers.committing import Stamp, commit
+from parallel_arm.writers.output_file import OutputFile
 
 _LARGEST_PART = 8 << 30
 """So that a part's items can be numbered in 32 bits."""

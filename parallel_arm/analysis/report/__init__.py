@@ -14,12 +14,13 @@ from parallel_arm.analysis.report.views import view_of
 from parallel_arm.analysis.saved import Saved
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Options
-from parallel_arm.model.options.file_names import check_name
+from parallel_arm.model.options.file_names import check_name, descriptor_named
 from parallel_arm.readers.sources import reading
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.writers.about import data_name, what_was_mined
-from parallel_arm.writers.output_file import OutputFile, commit, descriptor_named
+from parallel_arm.writers.committing import commit
+from parallel_arm.writers.output_file import OutputFile
 
 
 def check_page(path: str) -> None:

@@ -49,7 +49,8 @@ def _generate(comm: "Comm", name: str, numbers: dict[str, int], path: str) -> No
     from parallel_arm.readers.synthetic.quest import Generator, Quest, as_text
     from parallel_arm.runtime.comm import Comm
     from parallel_arm.runtime.context import RunContext
-    from parallel_arm.writers.output_file import OutputFile, commit
+    from parallel_arm.writers.committing import commit
+    from parallel_arm.writers.output_file import OutputFile
 
     quest = Quest.named(name, **numbers)
     terminal = Terminal(comm, [path])

@@ -40,10 +40,10 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) -> None:
+    from parallel_arm import log
     from parallel_arm.analysis.preview import Preview, Step
     from parallel_arm.cli.summary import labelled, size_line
     from parallel_arm.cli.terminal import Terminal
-    from parallel_arm.log import log
     from parallel_arm.readers.inputs import Files
     from parallel_arm.runtime.memory import format_bytes
     from parallel_arm.writers.about import deciding, spelled
@@ -64,7 +64,7 @@ def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) 
     with terminal.progress:
         preview = Preview(comm, Files(inputs), options, terminal.progress.update)
         for note in preview.notes * comm.is_root:
-            log.warning("%s", note)
+            log.warning(note)
         rules = not query.no_rules and f"at confidence {percent(query.confidence)}"
         size = size_line(preview.size._asdict())
         lines = {"Input:": preview.description, "": size, "Options:": spelled(deciding(options))}

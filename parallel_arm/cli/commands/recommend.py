@@ -55,13 +55,13 @@ def prepare(parsed: argparse.Namespace) -> Action:
 def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
     import pyarrow as pa
 
+    from parallel_arm import log
     from parallel_arm.analysis.applying.rule_bins import may_have_bin
     from parallel_arm.analysis.applying.rule_parts import RuleParts, labels_in
     from parallel_arm.analysis.applying.suggester import Suggester
     from parallel_arm.analysis.selection import lie_within
     from parallel_arm.cli.applied import rule_table
     from parallel_arm.cli.terminal import Terminal
-    from parallel_arm.log import log
     from parallel_arm.runtime.comm import Comm
     from parallel_arm.writers.about import history
 
@@ -85,9 +85,9 @@ def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None
             raise InputError(
                 f"no rule in {parsed.file} has the item {item!r}.{suggest(item, sorted(known))}"
             )
-        log.warning("no rule has the item %r", item)
+        log.warning(f"no rule has the item {item!r}")
 
-    log.info("rules from %s", history(rules.origin))
+    log.info(f"rules from {history(rules.origin)}")
     if found := suggester.for_basket(basket, query.top):
         terminal.say_all(rule_table(found, [query.ranking, "confidence", "count", "lift"]))
     else:

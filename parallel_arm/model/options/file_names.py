@@ -1,6 +1,7 @@
-"""Refuse the name of an output if it promises another format than the file would have."""
+"""What the name of an output stands for. One that promises another format is refused."""
 
 import os
+import re
 
 from parallel_arm.errors import InputError
 
@@ -12,6 +13,7 @@ _FORMATS = """
 """Extensions that stand for a format. Any other promises nothing."""
 
 RESULT_FORMATS = ("csv", "jsonl", "parquet", "xlsx")
+_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
 def extension_of(path: str) -> str:
@@ -38,3 +40,9 @@ def check_table_name(option: str, path: str) -> None:
 def check_shared(option: str, path: str) -> None:
     if "{rank}" in path:
         raise InputError(f"{option} is the same for all ranks, so {path} cannot hold {{rank}}.")
+
+
+def descriptor_named(path: str | None) -> int | None:
+    """Return the open descriptor that a path stands for. The file behind it is not ours."""
+    numbered = path and re.fullmatch(r"/(?:dev|proc/self)/fd/(\d{1,6})", path)
+    return int(numbered[1]) if numbered else _STREAMS.get(path or "")

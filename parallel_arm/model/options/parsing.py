@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import string
 import unicodedata
 from collections.abc import Callable, Collection, Iterable
 from fractions import Fraction
@@ -93,6 +92,8 @@ def _character(value: object, option: str, other: str) -> str:
 
 
 def _separator(value: object, option: str) -> str:
+    import string
+
     if len(signs := str(value)) > 1 and set(signs) <= set(string.punctuation) - set('"\\'):
         return signs
     return _character(value, option, "several signs like '::'")

@@ -6,7 +6,6 @@ bookmark names. If any of these is damaged or missing, the step starts over.
 """
 
 import contextlib
-import json
 import os
 import re
 import time
@@ -15,15 +14,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from parallel_arm.log import log
-from parallel_arm.pipeline.output.file_sinks import FileSink
+from parallel_arm import log
 from parallel_arm.pipeline.output.rounds import Position
-from parallel_arm.pipeline.output.sinks import Sink
+from parallel_arm.pipeline.output.sinks import FileSink, Sink
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32
 from parallel_arm.runtime.spill import Stored
 from parallel_arm.writers import format_of
-from parallel_arm.writers.output_file import Mark
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.checkpoint import Checkpoint
@@ -63,22 +60,26 @@ class Bookmark:
         self._checkpoint = checkpoint if len(files) == len(sinks) else None
         self._sink = files[0] if files else None
         formats = [(format_of(sink.file.path), sink.file.discards) for sink in files]
-        self._seal = json.dumps([BOOKMARK_VERSION, step, formats, identity])
+        self._identity = [BOOKMARK_VERSION, step, formats, identity]
         self._saved_at, self._is_saved = time.monotonic(), False
         self._run_names: list[str] = []
         self.resumed_lines = 0
+
+    @property
+    def _seal(self) -> str:
+        return _as_json(self._identity).decode()
 
     def resume(self) -> Progress:
         """Bring the sinks to where an earlier run left them, and return its progress."""
         if not (checkpoint := self._checkpoint):
             return Progress()
         name, members = self._latest(checkpoint) if self._comm.is_root else (None, [])
-        state = self._comm.bcast(json.loads(members[0]) if members else None)
+        state = self._comm.bcast(_from_json(members[0]) if members else None)
         progress = self._restore(checkpoint, state, members[1:]) if state else None
         if self._comm.is_root:
             kept = [name, *state["runs"]] if progress else []
             if remove_bookmarks(checkpoint, self._step, kept) and not progress:
-                log.warning("the %s that were saved cannot be used, and are made again", self._step)
+                log.warning(f"the {self._step} that were saved cannot be used, and are made again")
         self._is_saved = progress is not None
         return progress or Progress()
 
@@ -112,7 +113,7 @@ class Bookmark:
         if comm.is_root:
             name = f"{self._step}-{progress.position.lines}-{progress.written}.zip"
             entries = b"".join(sink.entries if sink else [])
-            members = [json.dumps(state).encode(), _bytes_of(progress.best), entries]
+            members = [_as_json(state), _bytes_of(progress.best), entries]
             checkpoint.store(self._seal, name, len(members), members)
             if sink:
                 sink.file.keep_draft()
@@ -129,6 +130,8 @@ class Bookmark:
     def _restore(
         self, checkpoint: "Checkpoint", state: dict[str, Any], members: list[bytes]
     ) -> Progress | None:
+        from parallel_arm.writers.output_file import Mark
+
         comm, sink, runs = self._comm, self._sink, []
         names = state["runs"][comm.rank :: comm.size]
         for name in names:
@@ -154,7 +157,7 @@ def remove_bookmarks(checkpoint: "Checkpoint", step: str, kept: Sequence[Any] = 
     bookmarks = _bookmarks(checkpoint, step)
     for name in [] if kept else bookmarks:
         with contextlib.suppress(OSError, ValueError, TypeError, LookupError):
-            draft = json.loads((checkpoint.load(None, name) or [])[0])["file"][0]
+            draft = _from_json((checkpoint.load(None, name) or [])[0])["file"][0]
             if _KEPT_DRAFT.fullmatch(os.path.basename(draft)):
                 (checkpoint.folder / draft).unlink()
     runs = checkpoint.names(_RUN_NAME) if step == "rules" else []
@@ -167,6 +170,18 @@ def _bookmarks(checkpoint: "Checkpoint", step: str) -> list[str]:
     """Return the names of a step's bookmarks, the furthest last."""
     names = [name for name in checkpoint.names(_BOOKMARK_NAME) if name.startswith(step)]
     return sorted(names, key=lambda name: list(map(int, re.findall(r"\d+", name))))
+
+
+def _as_json(value: object) -> bytes:
+    import json
+
+    return json.dumps(value).encode()
+
+
+def _from_json(text: bytes) -> Any:
+    import json
+
+    return json.loads(text)
 
 
 def _bytes_of(words: I32) -> memoryview:

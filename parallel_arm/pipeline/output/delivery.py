@@ -1,14 +1,13 @@
 """The output side of a run: its files, the results that go into them, and its record."""
 
 import contextlib
-import json
 import os
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.errors import DiskFull, InputError, TooManyResults
 from parallel_arm.model.options import Options, Query, chosen
 from parallel_arm.pipeline.first_pass import Size
-from parallel_arm.pipeline.output import file_sinks, sinks
+from parallel_arm.pipeline.output import sinks
 from parallel_arm.pipeline.output.bookmark import Bookmark, remove_bookmarks
 from parallel_arm.pipeline.output.hints import is_empty, why_empty
 from parallel_arm.pipeline.output.itemsets import first_itemsets, send_itemsets
@@ -22,11 +21,12 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.meter import STATS_VERSION
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.version import __version__
+from parallel_arm.writers.committing import commit
 from parallel_arm.writers.labels import Labels
-from parallel_arm.writers.output_file import OutputFile, commit
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.checkpoint import Checkpoint
+    from parallel_arm.writers.output_file import OutputFile
 
 
 class Delivery(contextlib.ExitStack):
@@ -50,6 +50,8 @@ class Delivery(contextlib.ExitStack):
         alone = sum(map(bool, outputs)) == 1
         for name, path in outputs._asdict().items():
             if path:
+                from parallel_arm.writers.output_file import OutputFile
+
                 self._files[name] = OutputFile(self._context, path, alone)
                 self.callback(self._files[name].close)
                 self._files[name].open()
@@ -141,7 +143,9 @@ class Delivery(contextlib.ExitStack):
     ) -> list[sinks.Sink[sinks.Part]]:
         context, items, results, chosen = self._context, found.items, found.results, []
         if file := self._files.get("itemsets"):
-            chosen.append(file_sinks.itemset_file(context, file, items, labels, results))
+            from parallel_arm.pipeline.output.file_sinks import itemset_file
+
+            chosen.append(itemset_file(context, file, items, labels, results))
         if self._keep.itemsets:
             kept = sinks.MemorySink(context, Itemsets, outcome.itemsets, self._keep.everywhere)
             chosen.append(sinks.listing(kept, items, results.local.counter.lengths))
@@ -152,7 +156,9 @@ class Delivery(contextlib.ExitStack):
     ) -> list[sinks.Sink[Rules]]:
         context, query, chosen = self._context, self._options.query, []
         if file := self._files.get("rules"):
-            chosen.append(file_sinks.rule_file(context, file, found.items, labels, query))
+            from parallel_arm.pipeline.output.file_sinks import rule_file
+
+            chosen.append(rule_file(context, file, found.items, labels, query))
         if self._keep.rules:
             chosen.append(sinks.MemorySink(context, Rules, outcome.rules, self._keep.everywhere))
         return chosen
@@ -202,8 +208,10 @@ def run_record(
     }
 
 
-def write_record(comm: Comm, file: OutputFile | None, record: dict[str, Any]) -> None:
+def write_record(comm: Comm, file: "OutputFile | None", record: dict[str, Any]) -> None:
     if file and comm.is_root:
+        import json
+
         file.write(json.dumps(record, indent=1).encode() + b"\n")
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Query
-from parallel_arm.pipeline.output.sinks import MemorySink, Part, Sink, listing
+from parallel_arm.pipeline.output.sinks import FileSink, MemorySink, Part, Sink, listing
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import order_by
@@ -22,21 +22,6 @@ from parallel_arm.writers.workbook import check_rows, workbook
 
 _MEASURED_LINES = 1 << 20
 """A longer file has its size worked out first."""
-
-
-class FileSink(Sink[Any]):
-    def __init__(self, file: OutputFile) -> None:
-        self.file, self.held = file, file.held
-        self.least_size = 0.0
-        """The bytes that the file is known to need."""
-        self.entries: list[bytes] = []
-        """On rank 0, what the end of the file will need to know of the finished rounds."""
-
-    def begin(self, number: int) -> None:
-        self.file.begin(number)
-
-    def end_round(self, slices: int) -> None:
-        self.file.end_round(slices)
 
 
 class _LineSink(FileSink):
@@ -67,7 +52,6 @@ class ParquetSink(FileSink):
 
     @property
     def filled(self) -> float:
-        """How many row groups this rank's part of the round would fill."""
         return self._writer.filled
 
     def end_slice(self) -> None:

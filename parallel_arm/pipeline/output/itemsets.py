@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 
 from parallel_arm.pipeline.output.bookmark import Bookmark, Progress
-from parallel_arm.pipeline.output.file_sinks import FileSink
 from parallel_arm.pipeline.output.outlook import FEWER_ITEMSETS, Outlook
 from parallel_arm.pipeline.output.rounds import Rounds
-from parallel_arm.pipeline.output.sinks import Part, Sink
+from parallel_arm.pipeline.output.sinks import FileSink, Part, Sink
 from parallel_arm.pipeline.output.slicing import Slicer
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.strategies.shared.global_tree import GlobalTree

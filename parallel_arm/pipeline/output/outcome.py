@@ -13,7 +13,7 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
 from parallel_arm.ttree.listing.itemsets import Itemsets
-from parallel_arm.writers.output_file import Stamp
+from parallel_arm.writers.committing import Stamp
 
 
 class Keep(NamedTuple):
@@ -55,7 +55,7 @@ class Advice(NamedTuple):
     """How many, or 0 if the count is only known to make some dozens of items frequent."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Outcome:
     items: Items
     labels: Strings

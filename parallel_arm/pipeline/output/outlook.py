@@ -2,12 +2,15 @@
 
 import math
 import time
+from typing import TYPE_CHECKING
 
+from parallel_arm import log
 from parallel_arm.errors import DiskFull
-from parallel_arm.log import log
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.memory import format_bytes
-from parallel_arm.writers.output_file import OutputFile
+
+if TYPE_CHECKING:
+    from parallel_arm.writers.output_file import OutputFile
 
 FEWER_ITEMSETS = (
     "Raise the support, set --max-length or --top, or ask for fewer sets that say the same with "
@@ -17,6 +20,7 @@ FEWER_RULES = (
     "Raise the support or the confidence, set --max-consequent 1 or --max-length, or leave the "
     "rules out with --no-rules."
 )
+SORTING = "sorting the rules (--top-rules K keeps only K)"
 _LONG_SECONDS = 20.0
 
 
@@ -27,7 +31,7 @@ class Outlook:
         self,
         context: RunContext,
         advice: str,
-        file: OutputFile | None = None,
+        file: "OutputFile | None" = None,
         patience: float = 1.5,
     ) -> None:
         """`patience` is how many seconds of the step to watch first."""
@@ -55,10 +59,10 @@ class Outlook:
             self.may_speak = False
             disk = f" and {format_bytes(size)}" if size else ""
             disk += f", but its disk has {format_bytes(room)} free" if is_large else ""
+            advice = self._advice[0].lower() + self._advice[1:]
             log.warning(
-                "%s will take roughly %s%s. For less: %s",
-                step, _duration(seconds / done), disk, self._advice[0].lower() + self._advice[1:],
-            )  # fmt: skip
+                f"{step} will take roughly {_duration(seconds / done)}{disk}. For less: {advice}"
+            )
 
     def _room(self) -> float:
         """Return how large the file can get."""

@@ -3,12 +3,10 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from parallel_arm.pipeline.output.file_sinks import ParquetSink
 from parallel_arm.pipeline.output.sinks import Part, Sink, slice_of
 from parallel_arm.pipeline.output.slicing import Slicer, Window
 from parallel_arm.runtime.comm.stealing import claimed
@@ -63,7 +61,7 @@ class Rounds:
         so each later round is sized by the time and the bytes that the last one took.
         """
         comm, local, workers = self._context.comm, self._results.local, self._workers
-        parquet = next((sink for sink in sinks if isinstance(sink, ParquetSink)), None)
+        parquet = next((sink for sink in sinks if sink.filled is not None), None)
         work, slices = max(lines, 1.0), _FIRST_OF_PARQUET if parquet else _FIRST_SLICES
         while position.lines < self._results.total:
             cuts, ranks = self._slicer.plan(position.lines, work, slices * (workers > 1), workers)
@@ -92,6 +90,8 @@ class Rounds:
 
     def sample(self, size: int) -> Iterator[tuple[int, Part]]:
         """Draw results at random. Yield the draws that this rank is to look at, by number."""
+        from random import Random
+
         draws, local = Random(0), self._results.local
         lines = [draws.randrange(self._results.total) for _ in range(size)]
         numbers = range(size)[self._context.comm.rank :: self._workers]

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from parallel_arm import log
 from parallel_arm.errors import TooManyResults
-from parallel_arm.log import log
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Options, Query
 from parallel_arm.model.parameters import UNLIMITED
@@ -15,24 +16,23 @@ from parallel_arm.model.thresholds import format_count
 from parallel_arm.pipeline.output.best_rules import merge_rankings, offer
 from parallel_arm.pipeline.output.bookmark import Bookmark, Progress
 from parallel_arm.pipeline.output.outcome import RuleSummary
-from parallel_arm.pipeline.output.outlook import FEWER_RULES, Outlook
+from parallel_arm.pipeline.output.outlook import FEWER_RULES, SORTING, Outlook
 from parallel_arm.pipeline.output.rounds import Position, Rounds
 from parallel_arm.pipeline.output.sinks import Part, Sink, check_count
-from parallel_arm.pipeline.output.sorting import SORTING, RuleSort
-from parallel_arm.pipeline.output.thinning import Thinning
 from parallel_arm.pipeline.search import Found
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.filters import Significance, keep_good, splits
 from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator
 from parallel_arm.rules.ranking import Ranking
 from parallel_arm.rules.records import pack_rules
-from parallel_arm.rules.sampling import strong_rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
 from parallel_arm.strategies.shared.shared_index import build_shared_index
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
-from parallel_arm.writers.output_file import OutputFile
-from parallel_arm.writers.workbook import check_rows
+
+if TYPE_CHECKING:
+    from parallel_arm.pipeline.output.sorting import RuleSort
+    from parallel_arm.writers.output_file import OutputFile
 
 _SMALL_JOB, _SLICE = 1 << 16, 1 << 19
 """In candidate rules. The second is a worker's in the first round."""
@@ -50,7 +50,7 @@ class RulePhase:
         found: Found,
         options: Options,
         distinct_items: int,
-        file: OutputFile | None,
+        file: "OutputFile | None",
     ) -> None:
         query, execution, by_length = options.query, options.execution, found.results.by_length
         self._context, self._found, self._query = context, found, query
@@ -68,7 +68,11 @@ class RulePhase:
         self._nearest_miss, self._is_survey = Fraction(0), False
         self._ranking: Ranking | None = None
         self._sort: RuleSort | None = None
-        self._thinning = Thinning(context, query, found.items) if query.is_thinned else None
+        self._thinning = None
+        if query.is_thinned:
+            from parallel_arm.pipeline.output.thinning import Thinning
+
+            self._thinning = Thinning(context, query, found.items)
         self._takers: list[Callable[[Rules, I64], object]] = []
         """They get the rules that are kept, with their places, in any order."""
 
@@ -92,6 +96,8 @@ class RulePhase:
             limit = min(filter(None, (best, top)), default=None)
             self._ranking = Ranking(measure, limit, found.items.transactions, self._check_size)
         if sinks and query.is_ranked:
+            from parallel_arm.pipeline.output.sorting import RuleSort
+
             self._sort = RuleSort(self._context, measure, top, found.items.transactions)
         self._takers = [keeper.add for keeper in (self._ranking, self._sort) if keeper]
         progress = self._resume(bookmark)
@@ -133,6 +139,8 @@ class RulePhase:
 
     def _check_room(self, kept: int, bound: str = "") -> None:
         if self._file:
+            from parallel_arm.writers.workbook import check_rows
+
             check_rows(self._file.path, min(kept, self._query.top_rules or kept), "rules", bound)
 
     def _generate(
@@ -235,6 +243,8 @@ class RulePhase:
         A sample's estimate is twice too high with a chance of at most a half, by Markov's
         inequality. So all of them are with a chance of at most one in 65,536.
         """
+        from parallel_arm.rules.sampling import strong_rules
+
         results, estimates = self._found.results, np.zeros(_SAMPLES)
         for number, part in self._rounds.sample(_SAMPLES * _DRAWS_A_SAMPLE):
             drawn: list[Itemsets] = []

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from parallel_arm.runtime.kernels import I64
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
 from parallel_arm.ttree.listing.result_counter import Lengths
 from parallel_arm.writers.held import HeldSlices
+
+if TYPE_CHECKING:
+    from parallel_arm.writers.output_file import OutputFile
 
 Batch = TypeVar("Batch", Itemsets, Rules)
 T = TypeVar("T")
@@ -35,6 +38,11 @@ class Sink(Generic[T]):
     delivered = 0
     """How many results have arrived on this rank, by the sink's own count."""
     is_counted = True
+
+    @property
+    def filled(self) -> float | None:
+        """How many row groups this rank's part of the round would fill, if the format has any."""
+        return None
 
     def begin(self, number: int) -> None:
         raise NotImplementedError
@@ -75,6 +83,21 @@ def listing(sink: Sink[Any], items: Items, lengths: Lengths) -> Sink[Part]:
     lister, add = Lister(len(items.labels), lengths), sink.add
     sink.add = lambda part: lister.list(part.chunk, part.skip, part.take, add)
     return sink
+
+
+class FileSink(Sink[Any]):
+    def __init__(self, file: "OutputFile") -> None:
+        self.file, self.held = file, file.held
+        self.least_size = 0.0
+        """The bytes that the file is known to need."""
+        self.entries: list[bytes] = []
+        """On rank 0, what the end of the file will need to know of the finished rounds."""
+
+    def begin(self, number: int) -> None:
+        self.file.begin(number)
+
+    def end_round(self, slices: int) -> None:
+        self.file.end_round(slices)
 
 
 class MemorySink(Sink[Any]):

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from parallel_arm.pipeline.output.outlook import SORTING
 from parallel_arm.pipeline.output.sinks import Sink, slice_of
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
@@ -27,7 +28,6 @@ _LEAST_BUCKET = 1 << 13
 _SAMPLES_A_BUCKET = 256
 _BATCH = 1 << 14
 _BYTES_A_RANKED_RULE = 2048
-SORTING = "sorting the rules (--top-rules K keeps only K)"
 
 
 class RuleSort:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm import log
 from parallel_arm.errors import LimitError, TooManyResults
-from parallel_arm.log import log
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import percent
 from parallel_arm.pipeline.output.rules import RulePhase
@@ -84,7 +84,7 @@ class RuleSearch:
             if trial.sets > most_sets:
                 return None
             if trial.strong > _MANY_RULES and self._context.comm.is_root:
-                log.warning("the search for the best rules goes on. %s", self._so_far(trial))
+                log.warning(f"the search for the best rules goes on. {self._so_far(trial)}")
             size = max(trial.sets * _LEAST_GROWTH, _FIRST_SETS)
             if count == found.min_count:
                 wanted = max(int(trial.sets * self._growth(trial)), size)

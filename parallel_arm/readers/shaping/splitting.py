@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import json
 import re
 import warnings
 from collections.abc import Callable
@@ -55,6 +54,8 @@ def element(written: str) -> str:
         return "" if written in _NOTHING else written
     if "\\" not in written:
         return written[1:-1].strip()
+    import json
+
     for parse in (json.loads, ast.literal_eval):
         with contextlib.suppress(ValueError, SyntaxError), warnings.catch_warnings(action="error"):
             return str(parse(written).strip().encode(), "utf-8")

@@ -14,10 +14,8 @@ import numpy as np
 from parallel_arm.errors import ArmError, InputError
 from parallel_arm.runtime.arrays import aligned, offsets_of
 from parallel_arm.runtime.comm.roll_call import Attempt, RollCall, from_bytes, to_bytes
-from parallel_arm.runtime.comm.silence import Silence
 from parallel_arm.runtime.comm.traffic import Pace
 from parallel_arm.runtime.comm.transport import Transport
-from parallel_arm.runtime.comm.turns import Doorbell, Turns
 from parallel_arm.runtime.signals import SignalGate
 
 T = TypeVar("T")
@@ -75,6 +73,8 @@ class Comm:
 
     def _survey_nodes(self) -> bool:
         """Find this node's ranks, and say whether any node is crowded. There, take turns."""
+        from parallel_arm.runtime.comm.turns import Doorbell, Turns
+
         affinity = getattr(os, "sched_getaffinity", lambda _: set(range(os.cpu_count() or 1)))
         doorbell = self._resources.enter_context(contextlib.closing(Doorbell()))
         ranks: dict[str, dict[int, Any]] = defaultdict(dict)
@@ -88,6 +88,8 @@ class Comm:
             self.nodes.append(next(iter(ranks[node])))
         self.hosts, self.node_ranks = list(ranks), len(ranks[here])
         if self.transport and len(ranks) > 1:
+            from parallel_arm.runtime.comm.silence import Silence
+
             next_host = next(node for node in ranks if (self.rank + 1) % self.size in ranks[node])
             silence = Silence(self.transport, next_host)
             self.pace.watch = self._resources.enter_context(contextlib.closing(silence)).look

@@ -29,7 +29,7 @@ class _Alarm(ArmError):
     """Another rank has failed, and will say why at the roll call."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Attempt:
     """A block that some kind of error ends on all ranks, without ending the job."""
 

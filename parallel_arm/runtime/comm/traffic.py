@@ -4,13 +4,16 @@ import contextlib
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from parallel_arm.runtime.comm.turns import Turns
+if TYPE_CHECKING:
+    from parallel_arm.runtime.comm.turns import Turns
+
 
 _NOTHING = contextlib.nullcontext()
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Traffic:
     """Totals so far. `messages` and `link_bytes` go by the usual algorithm of each collective."""
 
@@ -59,7 +62,7 @@ class Pace:
         return self._without_turn(self.turns) if self.turns and not self._exchanging else _NOTHING
 
     @contextlib.contextmanager
-    def _without_turn(self, turns: Turns) -> Iterator[None]:
+    def _without_turn(self, turns: "Turns") -> Iterator[None]:
         try:
             self._exchanging = True
             turns.give()

@@ -20,11 +20,15 @@ _HERE = os.path.dirname(__file__)
 _IN_CHECKOUT = os.path.isdir(f"{_HERE}/builder")
 
 
+class UnfitNode(InputError):
+    """The kernels cannot run here, although they may on the job's other nodes."""
+
+
 @functools.cache
 def level() -> Level:
     """Return the best level that this CPU has, or the one that `PARALLEL_ARM_CPU` names."""
     if MODE not in ("", "python") and not (MODE == "checked" and _IN_CHECKOUT):
-        raise InputError(f"PARALLEL_ARM_KERNELS is python or, in a checkout, checked; not {MODE!r}")
+        raise UnfitNode(f"PARALLEL_ARM_KERNELS is python or, in a checkout, checked; not {MODE!r}")
     if MODE == "python":
         return Level("python")
     if _IN_CHECKOUT:
@@ -36,13 +40,13 @@ def level() -> Level:
     runnable = {level.name: level for level in LEVELS if level.needs <= found}
     if not runnable:
         lacking = ", ".join(sorted(LEVELS[0].needs - found))
-        raise InputError(
+        raise UnfitNode(
             f"the CPU of {os.uname().nodename} is below {LEVELS[0].name}: it lacks {lacking}. "
             "Use another node or, in a virtual machine, pass the host's CPU model through."
         )
     name = os.environ.get("PARALLEL_ARM_CPU") or list(runnable)[-1]
     if name not in runnable:
-        raise InputError(
+        raise UnfitNode(
             f"PARALLEL_ARM_CPU is {name!r}, but the CPU of {os.uname().nodename} runs only "
             + ", ".join(runnable)
         )
@@ -72,7 +76,7 @@ def open_library(path: str) -> ctypes.CDLL:
         # Its functions let go of the interpreter themselves, and may leave an exception pending.
         return ctypes.PyDLL(path)
     except OSError as error:
-        raise InputError(
+        raise UnfitNode(
             f"cannot load the kernels on {os.uname().nodename}: {error}. Install parallel-arm "
             "again, on a file system that allows programs to run."
         ) from None

@@ -24,7 +24,7 @@ class Problem(NamedTuple):
     """Marks the branches that no checkpoint has."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Notes:
     """What a strategy chose and saw on this rank."""
 

@@ -5,6 +5,7 @@ sends them to one rank on every other node.
 """
 
 from collections import Counter
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,8 +14,6 @@ from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
 from parallel_arm.runtime.memory import MB
-from parallel_arm.runtime.shared_memory import Shared, shared_zeros
-from parallel_arm.strategies.shared.chunk_order import ChunkOrder
 from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.strategies.shared.local_tree import LocalTree
 from parallel_arm.ttree.storage.index import (
@@ -26,6 +25,9 @@ from parallel_arm.ttree.storage.index import (
     outline_of,
     place,
 )
+
+if TYPE_CHECKING:
+    from parallel_arm.runtime.shared_memory import Shared
 
 
 def build_shared_index(tree: GlobalTree) -> Index:
@@ -47,8 +49,10 @@ def build_shared_index(tree: GlobalTree) -> Index:
     return index
 
 
-def index_memory(context: RunContext, nodes: int) -> Shared:
+def index_memory(context: RunContext, nodes: int) -> "Shared":
     """Return a node's memory for an index. This is collective."""
+
+    from parallel_arm.runtime.shared_memory import shared_zeros
 
     def check(sharers: int) -> None:
         check_index(context, nodes, sharers)
@@ -71,6 +75,8 @@ def _starts(local: LocalTree) -> tuple[I64, int]:
 
     A row holds the last path before the chunk, and then the next free place on each level.
     """
+    from parallel_arm.strategies.shared.chunk_order import ChunkOrder
+
     comm, own = local.context.comm, local.own()
     outlines = [outline_of(local.get(info)) for info in own]
     depths = max((np.count_nonzero(outline.levels) for outline in outlines), default=0)
@@ -90,7 +96,7 @@ def _place_at(start: I64, chunk: I64, index: Index) -> None:
     place(chunk, path.astype(np.int32), cursors.copy(), index)
 
 
-def _place_on_all_nodes(local: LocalTree, starts: I64, shared: Shared, index: Index) -> None:
+def _place_on_all_nodes(local: LocalTree, starts: I64, shared: "Shared", index: Index) -> None:
     """Chunks travel in loads, each after its size and its start, and are placed as they come."""
     comm, own, head = local.context.comm, local.own(), 1 + starts.shape[1]
     most_senders = -(-comm.size // min(Counter(shared.holders).values()))

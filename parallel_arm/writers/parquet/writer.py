@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from parallel_arm.log import log
+from parallel_arm import log
 from parallel_arm.model.items import Items
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.arrays import offsets_of
@@ -77,9 +77,9 @@ class ParquetWriter(RowGroups):
         if groups > MOST_GROUPS and not self._is_told:
             self._is_told = True
             log.warning(
-                "%s has more than %s row groups, which some readers refuse. A higher --memory "
-                "makes them larger.", self._file.path, f"{MOST_GROUPS:,}",
-            )  # fmt: skip
+                f"{self._file.path} has more than {MOST_GROUPS:,} row groups, which some readers "
+                "refuse. A higher --memory makes them larger."
+            )
         self._limit = min(_GROUP_BYTES << groups // _GROUPS_A_DOUBLING, self._largest)
         self.filled = 0.0
         """How many groups this rank's batches of the round would fill."""

@@ -103,7 +103,7 @@ def _link(level: Level, is_runnable: bool) -> None:
     if link.resolve() == library.resolve() and library.exists():
         return
     linking.link(objects, library)
-    if is_runnable and not probe.works(ctypes.PyDLL(library)):
+    if is_runnable and not probe.works(ctypes.PyDLL(str(library))):
         raise ArmError(f"numba {version('numba')} compiles a known kernel to a wrong answer.")
     draft = folder / "link"
     draft.unlink(missing_ok=True)

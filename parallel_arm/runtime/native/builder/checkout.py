@@ -73,7 +73,7 @@ def _build() -> None:
     """A process of its own reads the sources afresh, and keeps numba out of this one."""
     import subprocess
 
-    from parallel_arm.log import log
+    from parallel_arm import log
 
     log.info("building the kernels that have changed")
     # Detached, the builder is spared the signals that are meant for the run.

@@ -37,7 +37,8 @@ def _type(kind: Any) -> object:
 @functools.cache
 def _function(function: Any) -> tuple[bytes, list[Any]]:
     """Return the hash of a function with the values that it names, and the helpers among those."""
-    names, helpers = [], []
+    names: list[str] = []
+    helpers = []
 
     def describe(value: Any) -> object:
         if isinstance(value, CodeType):
@@ -79,8 +80,6 @@ def _named(namespace: dict[str, Any], names: list[str]) -> Iterator[tuple[str, A
         for name in names:
             if name in scope:
                 yield name, (value := scope[name])
-                is_ours = isinstance(value, ModuleType) and value.__name__.startswith(
-                    "parallel_arm"
-                )
+                is_ours = isinstance(value, ModuleType) and "parallel_arm" in value.__name__
                 if is_ours and not any(vars(value) is other for other in namespaces):
                     namespaces.append(vars(value))
