@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -7,8 +9,10 @@ import support
 
 
 def pytest_sessionstart(session):
-    if not session.config.getoption("only_mpi"):
-        support.run("compile", timeout=600)
+    """Rebuild a checkout's edited kernels now, and not within some test's time limit."""
+    builder = "parallel_arm.runtime.native.builder"
+    if find_spec(builder) and not session.config.getoption("only_mpi", False):
+        subprocess.run([sys.executable, "-m", builder], check=True)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -8,6 +8,8 @@ import sys
 import pytest
 import support
 
+from parallel_arm.runtime.native.levels import LEVELS
+
 
 def run_on_ranks(launcher, tmp_path, files="tests/mpi", **environment):
     # Each rank needs a folder of its own, which the shell names after its process.
@@ -45,20 +47,19 @@ def test_on_open_mpi(tmp_path):
     run_on_ranks(launcher, tmp_path, MPI4PY_LIBMPI=library)
 
 
-def test_kernels_as_plain_python(tmp_path):
+def test_kernels_as_plain_python():
     done = support.execute(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", "tests/ttree",
          "tests/api/test_cases.py::test_itemsets",
          "tests/api/test_cases.py::test_two_rows_of_two_labels",
          "-k", "not count_as_their_copies or scaled-closed"],  # the others are slow, and alike
-        env={"NUMBA_DISABLE_JIT": "1", "PARALLEL_ARM_CACHE": str(tmp_path)},
+        env={"PARALLEL_ARM_KERNELS": "python"},
         cwd=support.ROOT,
     )  # fmt: skip
     assert done.returncode == 0, done.stdout[-5000:]
-    assert not os.listdir(tmp_path)
 
 
-def test_with_bounds_checks_and_without_vector_instructions():
+def test_with_bounds_checks_on_the_baseline():
     files = [
         "tests/strategies/test_against_oracle.py",
         "tests/readers/test_tokenizer.py",
@@ -66,7 +67,7 @@ def test_with_bounds_checks_and_without_vector_instructions():
     ]
     done = support.execute(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files],
-        env={"NUMBA_BOUNDSCHECK": "1", "NUMBA_CPU_NAME": "generic"},
+        env={"PARALLEL_ARM_KERNELS": "checked", "PARALLEL_ARM_CPU": LEVELS[0].name},
         cwd=support.ROOT,
         timeout=600,
     )

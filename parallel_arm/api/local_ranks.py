@@ -22,9 +22,9 @@ from parallel_arm.pipeline.run import execute
 from parallel_arm.readers.columnar.memory import as_tables
 from parallel_arm.readers.inputs import Files, Input, Memory
 from parallel_arm.runtime import comm as communication
-from parallel_arm.runtime.comm.library import abort
 from parallel_arm.runtime.launcher import local_command
 from parallel_arm.runtime.meter import Progress
+from parallel_arm.runtime.mpi_library import abort
 from parallel_arm.runtime.progress import ProgressDisplay
 from parallel_arm.runtime.sweeper import scratch_folder
 

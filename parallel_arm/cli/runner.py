@@ -81,11 +81,11 @@ def _run(action: Action, given: dict[str, Any]) -> int:
 
         comm = communication.world(signals)
     except ArmError as error:
+        if isinstance(error, loader.UnfitNode) and launched_ranks() != 1:
+            _abort_from_unfit_node(error)
         if launched_rank() == 0:
             return report_once(error)
         time.sleep(1)  # a launcher may end rank 0 as soon as another rank exits
-        if isinstance(error, loader.UnfitNode) and may_be_first_on_its_node():
-            return report_once(error)  # rank 0 may have nothing to say
         return error.exit_code
     code = 0
     try:
@@ -97,6 +97,19 @@ def _run(action: Action, given: dict[str, Any]) -> int:
     code = _flushed(code)
     communication.finalize(comm)
     return code
+
+
+def _abort_from_unfit_node(error: ArmError) -> None:
+    """The ranks of fit nodes wait for MPI to start, and only MPI can end them.
+
+    The first rank to speak ends the job: rank 0 if it is unfit, or else the first of a node.
+    """
+    from parallel_arm.runtime import mpi_library
+
+    with contextlib.suppress(ImportError, RuntimeError):  # without MPI, nobody waits
+        mpi_library.start()
+        time.sleep(0 if launched_rank() == 0 else 1 if may_be_first_on_its_node() else 2)
+        mpi_library.abort(error)
 
 
 def _guarded(action: Action, comm: "Comm", signals: "SignalGate") -> None:
@@ -113,7 +126,7 @@ def _guarded(action: Action, comm: "Comm", signals: "SignalGate") -> None:
 def fail_alone(error: BaseException) -> int:
     """End the job for an error that no roll call could carry, or that is our own fault."""
     if launched_ranks() != 1:
-        from parallel_arm.runtime.comm.library import abort
+        from parallel_arm.runtime.mpi_library import abort
 
         abort(error)
     if isinstance(error := explained(error), ArmError):

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.comm.library import mpi
+from parallel_arm.runtime.mpi_library import mpi
 from parallel_arm.runtime.native.loader import level
 
 

@@ -230,7 +230,8 @@ def test_help_and_import_load_no_heavy_library():
         "import sys, parallel_arm.cli.commands.mine as mine; mine.parser().format_help();"
         "assert not {'numpy', 'numba', 'mpi4py'} & set(sys.modules);"
         f"from parallel_arm.cli import runner; runner.main(mine, [{str(FIVE_ROWS)!r}]);"
-        "assert not {'numba', 'mpi4py', 'pyarrow'} & set(sys.modules)"
+        "unused = 'numba llvmlite mpi4py pyarrow json logging lzma pathlib random shutil';"
+        "assert not set(unused.split()) & set(sys.modules)"
     )
     done = support.execute([sys.executable, "-c", program])
     assert done.returncode == 0, done.stderr

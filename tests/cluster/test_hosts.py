@@ -60,15 +60,17 @@ if os.uname().nodename == "host1":
 """
 SLOW_RANK = """
 import time
-from parallel_arm.pipeline import run
+from parallel_arm.readers import inputs
 from parallel_arm.runtime.comm import silence
 
-def prepare_core(comm):
+def find(self, comm, *others, find=inputs.Files.find):
+    found = find(self, comm, *others)
     for _ in range(6000 * (comm.rank == 1)):
         time.sleep(0.001)
         comm.poll()
+    return found
 
-silence._LOOK_SECONDS, run.prepare_core = 0.2, prepare_core
+silence._LOOK_SECONDS, inputs.Files.find = 0.2, find
 """
 PAUSE = """
 import contextlib, itertools, os, time

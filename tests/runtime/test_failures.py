@@ -35,7 +35,6 @@ JOBS = {
     "rules": "rules sets.parquet --confidence 60% --rules out/rules.jsonl",
     "report": "report rules.parquet out/page.html",
     "generate": "generate T5.I2.D3K out/quest.dat",
-    "compile": "compile",
 }
 
 

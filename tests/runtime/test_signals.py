@@ -138,13 +138,6 @@ def test_a_run_that_waits_on_a_pipe_can_be_stopped(tmp_path, ranks):
         assert stop(process, signal.SIGINT).count("stopped by SIGINT") == 1
 
 
-def test_compiling_can_be_stopped(tmp_path):
-    with started("compile", env={**os.environ, "PARALLEL_ARM_CACHE": str(tmp_path)}) as process:
-        support.wait_until(lambda: list(tmp_path.glob("*.o")))
-        assert "stopped by SIGTERM" in stop(process, signal.SIGTERM)
-    assert process.returncode == 143
-
-
 @pytest.mark.parametrize("output", ["itemsets", "rules"])
 @pytest.mark.parametrize("extension", ["", "txt", "csv", "parquet"])
 def test_a_result_that_lacks_lines_is_not_committed(tmp_path, monkeypatch, output, extension):

@@ -9,6 +9,7 @@ import support
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
+from parallel_arm.runtime.native.levels import LEVELS
 from parallel_arm.writers.lines import LineFormatter
 
 
@@ -58,10 +59,10 @@ for name, column in {**values, "change_p": change_p(both, a, both, c)}.items():
 
 
 def test_no_measure_depends_on_the_cpu():
-    """NumPy, LLVM and the C library are each told to take their plainest code."""
+    """NumPy, the kernels and the C library are each told to take their plainest code."""
     plain = {
         "NPY_DISABLE_CPU_FEATURES": " ".join(np._core._multiarray_umath.__cpu_dispatch__),
-        "NUMBA_CPU_NAME": "generic",
+        "PARALLEL_ARM_CPU": LEVELS[0].name,
         "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2,-AVX",
     }
     here, there = (support.execute([sys.executable, "-c", _MEASURING], env) for env in ({}, plain))

@@ -1,4 +1,4 @@
-"""The ranks of a job, and all that passes between them. Only this package imports mpi4py."""
+"""The ranks of a job, and all that passes between them."""
 
 from parallel_arm.runtime.comm.group import Comm
 from parallel_arm.runtime.comm.world import finalize, world

@@ -20,8 +20,8 @@ import numpy as np
 
 from parallel_arm.errors import ArmError, Restart, TimeUp, explained
 from parallel_arm.runtime.arrays import offsets_of
-from parallel_arm.runtime.comm.library import abort
 from parallel_arm.runtime.comm.transport import ALARM, Transport, neighbours
+from parallel_arm.runtime.mpi_library import abort
 from parallel_arm.runtime.signals import SignalGate
 
 

@@ -7,8 +7,8 @@ waits. A rank may also be silent because a disk holds it up, so the job is not e
 import threading
 import time
 
-from parallel_arm.runtime.comm.library import say
 from parallel_arm.runtime.comm.transport import ECHO, PING, Transport
+from parallel_arm.runtime.mpi_library import say
 
 _LOOK_SECONDS = 1.0
 _LOOKS_TO_ASK, _LOOKS_TO_TELL, _LOOKS_BLOCKED = 5, 15, 60

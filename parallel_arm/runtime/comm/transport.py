@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from parallel_arm.runtime.arrays import aligned, offsets_of
-from parallel_arm.runtime.comm.library import mpi
 from parallel_arm.runtime.comm.traffic import Pace
+from parallel_arm.runtime.mpi_library import mpi
 
 DATA, ALARM, REQUEST, REPLY, PING, ECHO = range(6)
 """The tags of messages."""

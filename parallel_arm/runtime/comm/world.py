@@ -3,7 +3,7 @@
 import os
 
 from parallel_arm.errors import InputError
-from parallel_arm.runtime.comm import library
+from parallel_arm.runtime import mpi_library
 from parallel_arm.runtime.comm.group import Comm
 from parallel_arm.runtime.launcher import (
     embedded_mpi_is_used,
@@ -32,26 +32,26 @@ def world(signals: SignalGate | None = None) -> Comm:
             f"Use the mpiexec beside Python or srun --mpi=pmi2. {how_to_run_alone()}"
         )
     try:
-        everyone = library.start()
+        everyone = mpi_library.start()
     except (ImportError, RuntimeError) as error:
         raise InputError(
             f"started by an MPI launcher, but {str(error).splitlines()[0]}. Load your site's MPI "
             f"module, or install the embedded MPI with the extra 'mpich'. {how_to_run_alone()}"
         ) from None
     if everyone.Get_size() == 1:
-        library.unname_shared_memory()
+        mpi_library.unname_shared_memory()
         _refuse_a_mismatch(expected)
-        library.stop()
+        mpi_library.stop()
         return Comm(None, signals)
     comm = Comm(everyone, signals)
     if comm.nodes[comm.rank] == comm.rank:
-        library.unname_shared_memory()
+        mpi_library.unname_shared_memory()
     return comm
 
 
 def _refuse_a_mismatch(expected: int | None) -> None:
     """Take MPI's word that this process is alone only if the launcher is known to be its own."""
-    vendor = library.mpi().get_vendor()[0]
+    vendor = mpi_library.mpi().get_vendor()[0]
     if expected is None and os.environ.get("PMI_ID") == "0" and vendor == "MPICH":
         return
     started = f"{expected} processes" if expected else "processes without saying how many"
@@ -66,4 +66,4 @@ def finalize(comm: Comm) -> None:
     """Shut down the MPI that `world` started."""
     if comm.size > 1:
         comm.close()
-        library.stop()
+        mpi_library.stop()
