@@ -144,13 +144,8 @@ def test_a_cpu_below_the_baseline_gets_one_message(python, tmp_path, fit, unfit)
     job = [python, "-m", "parallel_arm", *JOB]
     words = [*emulator("core2duo"), *job]
     if fit + unfit > 1:
-        words = [
-            python.with_name("mpiexec"),
-            *["-n", fit, *job, ":"] * bool(fit),
-            "-n",
-            unfit,
-            *words,
-        ]
+        others = ["-n", fit, *job, ":"] * bool(fit)
+        words = [python.with_name("mpiexec"), *others, "-n", unfit, *words]
     done = support.execute(list(map(str, words)), cwd=tmp_path, timeout=60)
     assert done.returncode == 2 and done.stderr.count("parallel-arm:") == 1, done.stderr
     assert "is below x86-64-v2: it lacks popcnt" in done.stderr and not os.listdir(tmp_path)
@@ -171,9 +166,8 @@ def test_a_small_job_asks_little_of_the_file_system_and_writes_only_its_output(p
     def calls(*arguments):
         words = tool("strace"), "-f", "-e", "trace=%file", "-o", tmp_path / "calls"
         succeed(*words, python, *arguments, cwd=tmp_path, env={"HOME": "/nowhere"})
-        return re.findall(
-            r'(?m)^\d+ +(\w+)\([^"\n]*"([^"]+)"(.*)', (tmp_path / "calls").read_text()
-        )
+        traced = (tmp_path / "calls").read_text()
+        return re.findall(r'(?m)^\d+ +(\w+)\([^"\n]*"([^"]+)"(.*)', traced)
 
     job = calls("-m", "parallel_arm", support.FIVE_ROWS, "--rules", tmp_path / "rules.csv")
     assert len(job) < 1.4 * len(calls("-c", "import numpy"))

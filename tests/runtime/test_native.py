@@ -17,12 +17,16 @@ from parallel_arm.runtime.native.builder import checkout
 
 SOURCES = {
     "parts.py": '''
+from enum import IntEnum
 from typing import NamedTuple
 import numpy as np
 from parallel_arm.runtime.kernels import helper, inline
 
 STEP, SCALE, UNUSED = 3, 1, 7
 TABLE = np.array([10, 20])
+
+class Kind(IntEnum):
+    LOW = 0
 
 class Pair(NamedTuple):
     left: int
@@ -52,7 +56,7 @@ def deep(value: int) -> int:
 
 @kernel
 def paired(pair: Pair) -> int:
-    return pair.left * parts.SCALE - pair.right
+    return pair.left * parts.SCALE - pair.right + parts.Kind.LOW.value
 
 @kernel
 def element(values: I64, at: int) -> int:
@@ -99,7 +103,7 @@ def objects(root):
 
 
 def kernels_of(found):
-    return {path.name.split(".")[-5] for path, _ in found}
+    return {path.name.split(".")[2] for path, _ in found}
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,8 @@ def kernels_of(found):
         ("extra=0", "extra=5", (29, 5, 2), {"deep"}),
         ("left: int\n    right: int", "right: int\n    left: int", (24, -5, 2), {"paired"}),
         ("= 3, 1, 7", "= 3, 1, 8\n\n", (24, 5, 2), set()),
-        ('step."""\n    return', 'stride."""\n    # another remark\n    return', (24, 5, 2), set()),
+        ('step."""', 'stride."""\n    # another remark', (24, 5, 2), set()),
+        ("LOW = 0", "LOW = 1", (24, 6, 2), {"paired"}),
         ('"first"', '"second"', (24, 5, 2), set()),
     ],
 )

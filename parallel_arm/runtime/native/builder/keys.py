@@ -7,6 +7,7 @@ process has imported.
 
 import functools
 from collections.abc import Callable, Iterator
+from enum import Enum, EnumType
 from importlib.util import source_hash
 from types import CodeType, ModuleType
 from typing import Any
@@ -48,6 +49,8 @@ def _function(function: Any) -> tuple[bytes, list[Any]]:
             return value.co_code, value.co_names, parameters, [*map(describe, constants)]
         if isinstance(value, np.ndarray):
             return value.dtype.str, value.shape, source_hash(value.tobytes())
+        if isinstance(value, frozenset | EnumType):
+            return sorted(map(repr, value))
         if isinstance(value, tuple):
             return getattr(value, "_fields", ()), [*map(describe, value)]
         if isinstance(value, type) and hasattr(value, "_fields"):
@@ -66,7 +69,7 @@ def _function(function: Any) -> tuple[bytes, list[Any]]:
     return source_hash(repr(facts).encode()), helpers
 
 
-_CONSTANTS = (int, float, complex, str, bytes, frozenset, slice, np.generic, np.dtype)
+_CONSTANTS = (int, float, complex, str, bytes, slice, Enum, np.generic, np.dtype)
 
 
 def _is_docstring(constant: object, function: Any) -> bool:
