@@ -10,6 +10,8 @@
 #
 # PARALLEL_ARM_SETUP       a file to source first, which loads modules or activates an environment
 # PARALLEL_ARM_PYTHON      the Python that has parallel_arm (default python3)
+# PARALLEL_ARM_STAGE       in its place, a tar file of an environment that has bin/python; each
+#                          node unpacks it in TMPDIR for the length of the run
 # PARALLEL_ARM_PMI         srun's --mpi: pmi2 for MPICH and the embedded MPI (default), or pmix
 # PARALLEL_ARM_CHECKPOINT  a shared folder (default: one for this job, removed when it succeeds);
 #                          task N of a job array adds _N to the name
@@ -58,6 +60,25 @@ saved_work() {
     ls -- "$checkpoint" 2>/dev/null | grep '\.zip$' | sed '/^unit-/s/-[^-]*$//' | sort -u
 }
 
+on_each_node() {
+    srun --mpi=none --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" \
+        --ntasks-per-node=1 "$@"
+}
+
+# The ranks run what is in the folder, so it must be new, and closed to other users.
+stage() {
+    staged=$(mktemp --dry-run --tmpdir parallel-arm.XXXXXXXXXX)
+    trap unstage EXIT
+    on_each_node sh -c 'mkdir -m 700 "$1" "$1/env" && tar -xf "$0" -C "$1/env"' "$1" "$staged" ||
+        fail 2 "cannot unpack $1 in ${staged%/*} on every node. TMPDIR must be each node's own."
+    python=$staged/env/bin/python
+}
+
+unstage() {
+    [ -z "$staged" ] || on_each_node rm -rf -- "$staged"
+    staged=
+}
+
 for setting in PARALLEL_ARM_NOTICE PARALLEL_ARM_RESTARTS; do
     [[ ${!setting:-0} =~ ^(0|[1-9][0-9]*)$ ]] ||
         fail 2 "$setting takes a whole number, not '${!setting}'."
@@ -86,6 +107,9 @@ done
 stem=${named:-checkpoint-$id}
 checkpoint=${stem%/}$task
 
+python=${PARALLEL_ARM_PYTHON:-python3} staged=
+[ -z "${PARALLEL_ARM_STAGE:-}" ] || stage "$PARALLEL_ARM_STAGE"
+
 # Job ids come round again, so the name alone does not show that this job made the folder.
 mark=$checkpoint/.made-by-job
 if [ -z "$named" ]; then
@@ -102,10 +126,11 @@ timer=$!
 # --wait ends the other ranks if one is killed. --kill-on-bad-exit would too, but could also
 # replace the exit code 75 by that of its own kill.
 srun --mpi="${PARALLEL_ARM_PMI:-pmi2}" --kill-on-bad-exit=0 --wait=20 \
-    "${PARALLEL_ARM_PYTHON:-python3}" -m parallel_arm \
+    "$python" -m parallel_arm \
     --checkpoint "$checkpoint" "${arguments[@]}" "$@"
 status=$?
 kill "$timer"
+unstage # now, as a job that is being requeued can start no step
 
 if [ "$status" = 0 ] && [ -z "$named" ] && [ -e "$mark" ]; then
     rm -rf -- "$checkpoint"

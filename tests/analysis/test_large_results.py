@@ -13,7 +13,7 @@ from support import refusal, run, stats_of
 from parallel_arm import LimitError, load, mine
 from parallel_arm.runtime.arrays import offsets_of
 
-BUDGET = 300 << 20
+BUDGET = 250 << 20
 
 
 @pytest.fixture(scope="module")

@@ -2,11 +2,13 @@ import gzip
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+import zipfile
 
 import oracle
 import pytest
@@ -225,16 +227,37 @@ def test_ranks_needs_no_mpiexec_typed(tmp_path):
     assert "leave it out" in refusal(FIVE_ROWS, "--ranks", 2, ranks=2)
 
 
-def test_help_and_import_load_no_heavy_library():
-    program = (
-        "import sys, parallel_arm.cli.commands.mine as mine; mine.parser().format_help();"
-        "assert not {'numpy', 'numba', 'mpi4py'} & set(sys.modules);"
-        f"from parallel_arm.cli import runner; runner.main(mine, [{str(FIVE_ROWS)!r}]);"
-        "unused = 'numba llvmlite mpi4py pyarrow json logging lzma pathlib random shutil';"
-        "assert not set(unused.split()) & set(sys.modules)"
-    )
-    done = support.execute([sys.executable, "-c", program])
-    assert done.returncode == 0, done.stderr
+@pytest.mark.parametrize(
+    ("argument", "unused"),
+    [
+        ("--help", "numpy mpi4py"),
+        (str(FIVE_ROWS), "numba llvmlite mpi4py pyarrow json logging lzma pathlib random shutil"),
+    ],
+)
+def test_a_run_imports_only_what_it_needs(argument, unused):
+    done = support.execute([sys.executable, "-X", "importtime", "-m", "parallel_arm", argument])
+    imported = re.findall(r"\| +(\S+)", done.stderr.partition("| parallel_arm\n")[2])
+    assert done.returncode == 0 and "argparse" in imported
+    assert not set(unused.split()) & set(imported)
+
+
+def test_the_commands_importer_finds_what_python_s_does(tmp_path):
+    names = "both.py both/__init__.py plain.py bare.py bare/x.py space/inner.py script"
+    for name in names.split():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with zipfile.ZipFile(tmp_path / "first.zip", "w") as archive:
+        archive.writestr("plain.py", "")
+    program = """
+import importlib.util, sys
+sys.path[:0] = "first.zip", "absent"
+for name in "both plain bare space.inner script nothing json.decoder numpy._core._simd".split():
+    spec = importlib.util.find_spec(name)
+    print(spec and (spec.origin, spec.cached, spec.submodule_search_locations))
+"""
+    ours = "from parallel_arm.cli import importing; importing.install()"
+    found = [support.execute([sys.executable, "-c", p + program], cwd=tmp_path) for p in ("", ours)]
+    assert found[0].stdout == found[1].stdout and found[0].stdout.count("\n") == 8
 
 
 def test_generate(tmp_path):

@@ -93,6 +93,24 @@ def test_a_job_over_two_nodes(tmp_path, quest):
     assert not list(tmp_path.glob("checkpoint-*"))
 
 
+def test_each_node_unpacks_its_own_copy_of_a_staged_environment(tmp_path):
+    (python := tmp_path / "env/bin/python").parent.mkdir(parents=True)
+    notes = 'echo $SLURMD_NODENAME $(stat -c %a "${0%/env/*}") "$0" >>ran'
+    python.write_text(f'#!/bin/sh\n{notes}\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    local = os.environ["PARALLEL_ARM_TEST_LOCAL"]
+    words = "--ntasks=4", "--ntasks-per-node=2", SLURM / "mine.sbatch", support.FIVE_ROWS
+    settings = {"PARALLEL_ARM_STAGE": str(tmp_path / "env.tar"), "TMPDIR": local}
+    assert "cannot unpack" in failure(submit(tmp_path, *words, **settings), tmp_path)
+    shutil.make_archive(tmp_path / "env", "tar", tmp_path / "env")
+    finish(submit(tmp_path, *words, **settings), tmp_path)
+    assert "on 4 rank" in (tmp_path / "log").read_text()
+    ran = sorted(line.split() for line in (tmp_path / "ran").read_text().splitlines())
+    assert [node for node, *_ in ran] == ["n1", "n1", "n2", "n2"]
+    assert all(mode == "700" and path.startswith(local) for _, mode, path in ran)
+    assert os.listdir(f"{local}-n1") == os.listdir(f"{local}-n2") == []
+
+
 def test_signal_requeue_resume(tmp_path):
     data = support.dense_file(tmp_path / "in.dat")
     arguments = data, "--min-count", 300, "--min-length", 7, "--stats", "stats.json", "--itemsets"

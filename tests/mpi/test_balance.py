@@ -13,7 +13,7 @@ from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.readers.files import FileReader
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.kernels import kernels
+from parallel_arm.runtime.kernels import calling
 from parallel_arm.strategies.shared import by_rows
 from parallel_arm.strategies.shared.balance import rebalance
 from parallel_arm.ttree.search.depth_first import DepthFirst
@@ -106,7 +106,7 @@ def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch
         depths.append(depths[-1] + 1)
         for _ in range(30 * (world.rank == 1 and depths[-1] == 1)):
             time.sleep(0.002)
-            kernels._listener.get()()
+            calling._listener.get()()
         depths.append(depths[-1] - 1)
         return trim(*arguments)
 

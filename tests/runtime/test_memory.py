@@ -24,9 +24,9 @@ def data(tmp_path_factory):
 @pytest.mark.parametrize("strategy", ["count", "data", "candidate"])
 def test_a_small_budget_is_kept_and_changes_no_byte(tmp_path, data, strategy):
     options = "--support", "0.15%", "--itemsets", tmp_path / "sets.txt", "--strategy", strategy
-    stats = stats_of(tmp_path, data, *options, "--memory", "180M", ranks=2)
+    stats = stats_of(tmp_path, data, *options, "--memory", "130M", ranks=2)
     assert stats["spilled_bytes"] > 0
-    assert max(stats["peak_rss_bytes"]) <= 180 << 20
+    assert max(stats["peak_rss_bytes"]) <= 130 << 20
     assert (tmp_path / "sets.txt").read_bytes() == data.with_suffix(".txt").read_bytes()
 
 
@@ -47,9 +47,9 @@ def test_what_cannot_fit_says_what_it_needs(tmp_path):
 def test_sorted_rules_spill_and_keep_the_budget(tmp_path):
     (tmp_path / "in.dat").write_text(" ".join(map(str, range(14))))
     job = tmp_path / "in.dat", "--rules", tmp_path / "sorted.parquet"
-    stats = stats_of(tmp_path, *job, "--sort-by", "lift", "--memory", "180M", ranks=2)
+    stats = stats_of(tmp_path, *job, "--sort-by", "lift", "--memory", "130M", ranks=2)
     assert stats["rules"] == 3**14 - 2**15 + 1 and stats["spilled_bytes"] > 200 << 20
-    assert max(stats["peak_rss_bytes"]) <= 180 << 20
+    assert max(stats["peak_rss_bytes"]) <= 130 << 20
 
 
 def test_a_store_spills_and_frees():
@@ -95,8 +95,8 @@ def test_sparse_pairs_stay_inside_the_budget(tmp_path, strategy):
     baskets = np.random.default_rng(0).integers(0, 20_000, (20_000, 60)).tolist()
     data = write_baskets(tmp_path / "in.dat", map(set, baskets))
     options = data, "--min-count", 4, "--no-rules", "--strategy", strategy
-    stats = stats_of(tmp_path, *options, "--memory", "180M")
-    assert max(stats["peak_rss_bytes"]) <= 180 << 20
+    stats = stats_of(tmp_path, *options, "--memory", "130M")
+    assert max(stats["peak_rss_bytes"]) <= 130 << 20
     assert stats["by_length"] == stats_of(tmp_path, *options)["by_length"]
     write_baskets(data, [range(4000), range(4000), [4000]])
     message = refusal(data, "--strategy", strategy, "--memory", "250M", code=3)
@@ -110,7 +110,7 @@ def test_rows_that_are_mined_in_turns_stay_inside_the_budget(tmp_path, data):
 
 def test_very_many_frequent_items_are_refused_before_they_break_the_budget(tmp_path):
     data = write_baskets(tmp_path / "in.dat", np.arange(600_000).reshape(-1, 2).tolist())
-    options = "--layout", "baskets", "--min-count", 1, "--memory", "250M"
+    options = "--layout", "baskets", "--min-count", 1, "--memory", "200M"
     assert "frequent items" in refusal(data, *options, code=3)
 
 

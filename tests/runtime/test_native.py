@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -185,10 +184,11 @@ def test_a_build_ends_with_the_process_that_wanted_it(root):
         return [n for n in found.split() if os.path.realpath(f"/proc/{n}/cwd") == str(root)]
 
     edit(root, "parts.py", "value + STEP", "value - STEP")
-    with subprocess.Popen([sys.executable, "-c", ANSWERS], cwd=root, stderr=subprocess.PIPE) as run:
+    program = f"import signal; signal.signal(signal.SIGTERM, signal.default_int_handler); {ANSWERS}"
+    with subprocess.Popen([sys.executable, "-c", program], cwd=root, stderr=subprocess.PIPE) as run:
         support.wait_until(builders)
         time.sleep(1)
-        run.send_signal(signal.SIGINT)
+        run.terminate()
         assert b"KeyboardInterrupt" in run.communicate(timeout=20)[1]
     support.wait_until(lambda: not builders(), 20)
 

@@ -61,7 +61,7 @@ def test_what_strikes_on_the_way_into_a_callback_stops_the_kernel(tmp_path):
     data = support.write_baskets(tmp_path / "in.dat", [range(18), range(3)])
 
     def strike(frame, event, argument):
-        caller = frame.f_back and frame.f_back.f_code.co_filename.endswith("kernels.py")
+        caller = frame.f_back and frame.f_back.f_code.co_filename.endswith("calling.py")
         if event == "call" and caller and frame.f_code.co_name in ("<lambda>", "_guarded"):
             raise MemoryError
 
