@@ -55,10 +55,8 @@ def shared_zeros(
     """
     check(comm.node_ranks)
     if len(set(comm.nodes)) < comm.size:
-        import tempfile
-
         # Ranks in separate containers cannot see each other in /proc, and macOS has no /proc.
-        for folder in (None, "/dev/shm", scratch or tempfile.gettempdir()):
+        for folder in (None, "/dev/shm", scratch or os.environ.get("TMPDIR") or "/tmp"):
             if (memory := _map_together(comm, size, folder)) is not None:
                 return Shared(memory, comm.nodes)
         check(1)

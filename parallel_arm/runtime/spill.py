@@ -80,15 +80,15 @@ class SpillStore:
     def _spill(self, array: np.ndarray) -> "Stored":
         import tempfile
 
-        folder = self.scratch = self.scratch or _temporary_disk()
         try:
+            folder = self.scratch = self.scratch or _temporary_disk()
             # A file is freed as a whole, so keep them small, but few enough to stay open.
             if self._file is None or self._file.size > max(_FILE_BYTES, self.spilled_bytes // 32):
                 self._file = _ScratchFile(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
             at = self._file.append(array)
         except OSError as error:
             raise LimitError(
-                f"cannot write scratch data in {folder}: "
+                f"cannot write scratch data in {self.scratch or 'TMPDIR'}: "
                 f"{error.strerror}. Name a roomier folder with --scratch, or raise --memory."
             ) from None
         for store in filter(None, (self, self._parent)):

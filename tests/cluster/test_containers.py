@@ -32,6 +32,31 @@ def test_queues_shrink_to_fit_and_carry_the_same_bytes(tmp_path, quest):
     assert done.returncode == 0 and done.stdout == support.run(*query).stdout != ""
 
 
+def with_only_writable(folder, words):
+    script = """
+        for other in / /tmp /var/tmp; do mount --rbind $other $other; done; mount --bind "$0" "$0"
+        for other in / /tmp /var/tmp; do mount -o remount,bind,ro $other; done
+        cd /; unset TMPDIR; exec "$@"
+    """
+    return ["unshare", "--mount", "sh", "-ec", script, folder, *map(str, words)]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_job_needs_no_writable_folder_but_its_output_s(tmp_path, ranks):
+    job = support.command(support.FIVE_ROWS, "--rules", tmp_path / "rules.txt", ranks=ranks)
+    done = support.execute(with_only_writable(tmp_path, job))
+    assert done.returncode == 0, done.stderr
+    expected = support.run(support.FIVE_ROWS, "--rules", "-").stdout
+    assert (tmp_path / "rules.txt").read_text() == expected
+
+
+def test_one_that_must_spill_there_says_what_to_do(tmp_path):
+    data = support.write_baskets(tmp_path / "in.dat", [range(14)])
+    job = data, "--rules", tmp_path / "rules.txt", "--sort-by", "lift", "--memory", "130M"
+    done = support.execute(with_only_writable(tmp_path, support.command(*job)))
+    assert done.returncode == 3 and "with --scratch" in done.stderr, done.stderr
+
+
 def test_a_full_dev_shm_is_named():
     done = support.execute(with_shm("64k", support.command(support.FIVE_ROWS, ranks=2)))
     assert "--shm-size" in done.stderr

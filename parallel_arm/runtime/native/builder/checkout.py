@@ -9,9 +9,8 @@ import sys
 from collections.abc import Callable
 from importlib.util import source_hash
 
-from parallel_arm.errors import InputError
 from parallel_arm.runtime.native.levels import Level
-from parallel_arm.runtime.native.loader import MODE, open_library, symbol
+from parallel_arm.runtime.native.loader import MODE, UnfitNode, open_library, symbol
 
 ROOT = __file__.rsplit(os.sep, 5)[0]
 _COMPILER = "../levels", "compiler", "lowering", "linking"
@@ -63,7 +62,7 @@ def library_of(kernel: Callable[..., object], level: Level) -> ctypes.CDLL:
     if not (is_loaded() or load()):
         _build()
         if not load():
-            raise InputError(
+            raise UnfitNode(
                 f"{symbol(kernel)} is not as it is on disk. If it was edited, restart Python."
             )
     return _libraries[-1]
@@ -88,4 +87,4 @@ def _build() -> None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(builder.pid, signal.SIGKILL)
     if builder.returncode:
-        raise InputError(f"cannot build the kernels of the checkout {ROOT}: {said.strip()}")
+        raise UnfitNode(f"cannot build the kernels of the checkout {ROOT}: {said.strip()}")
