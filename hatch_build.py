@@ -22,9 +22,9 @@ class KernelsHook(BuildHookInterface):
             os.mkdir(libraries := f"{self._scratch.name}/lib")
             builder += ["--wheel", libraries]
             build_data["force_include"][libraries] = f"{NATIVE}/lib"
-            # The libraries need only Python's stable ABI, and the glibc of `linking.OLDEST_GLIBC`.
-            build_data["tag"] = f"py3-none-manylinux_2_17_{os.uname().machine}"
-            build_data["pure_python"] = False
+            build_data |= {"pure_python": False, "infer_tag": True}
+            if sys.platform == "linux":  # they need only Python's stable ABI, and `linking`'s glibc
+                build_data["tag"] = f"py3-none-manylinux_2_17_{os.uname().machine}"
             if not os.access(self.root, os.W_OK):
                 environment["PARALLEL_ARM_BUILD"] = self._scratch.name
         subprocess.run(builder, cwd=self.root, env=environment, check=True)

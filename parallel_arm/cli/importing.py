@@ -24,27 +24,27 @@ _LOADERS = (
 """In Python's own order."""
 
 
-class _ListedFolder:
-    """Finds modules and plain packages in one listing, and leaves the rest to Python's finder."""
+class _ListedFolder(machinery.FileFinder):
+    """Finds modules and plain packages in one listing, and leaves the rest to its base."""
 
     def __init__(self, path: str) -> None:
         try:
             self._names = set(os.listdir(path or "."))
         except OSError:
             raise ImportError("not a folder") from None  # so that the next hook is tried
-        self._path = os.path.abspath(path)
+        super().__init__(path, *_LOADERS)
 
     def find_spec(self, name: str, target: object = None) -> machinery.ModuleSpec | None:
         last = name.rpartition(".")[2]
         if last not in self._names:
             return self._spec(name, last)
         try:
-            package = _ListedFolder(folder := f"{self._path}/{last}")
+            package = _ListedFolder(folder := f"{self.path}/{last}")
             spec = package._spec(name, "__init__")
         except ImportError:
             spec = None
         if not spec:
-            return machinery.FileFinder(self._path, *_LOADERS).find_spec(name)
+            return super().find_spec(name)
         spec.submodule_search_locations = [folder]
         sys.path_importer_cache[folder] = package
         return spec
@@ -53,7 +53,7 @@ class _ListedFolder:
         for loader, suffixes in _LOADERS:
             for suffix in suffixes:
                 if stem + suffix in self._names:
-                    path = f"{self._path}/{stem}{suffix}"
+                    path = f"{self.path}/{stem}{suffix}"
                     spec = machinery.ModuleSpec(name, loader(name, path), origin=path)
                     spec.has_location = True
                     return spec

@@ -249,15 +249,16 @@ def test_the_commands_importer_finds_what_python_s_does(tmp_path):
     with zipfile.ZipFile(tmp_path / "first.zip", "w") as archive:
         archive.writestr("plain.py", "")
     program = """
-import importlib.util, sys
+import importlib.util, pkgutil, sys
 sys.path[:0] = "first.zip", "absent"
 for name in "both plain bare space.inner script nothing json.decoder numpy._core._simd".split():
     spec = importlib.util.find_spec(name)
     print(spec and (spec.origin, spec.cached, spec.submodule_search_locations))
+print([module.name for module in pkgutil.iter_modules(['.'])])
 """
     ours = "from parallel_arm.cli import importing; importing.install()"
     found = [support.execute([sys.executable, "-c", p + program], cwd=tmp_path) for p in ("", ours)]
-    assert found[0].stdout == found[1].stdout and found[0].stdout.count("\n") == 8
+    assert found[0].stdout == found[1].stdout and found[0].stdout.count("\n") == 9
 
 
 def test_generate(tmp_path):

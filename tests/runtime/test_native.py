@@ -66,7 +66,7 @@ def answers():
 """,
 }
 ANSWERS = "from parallel_arm.toys import *; print(answers())"
-SLOW_BUILDER = "import sys, time; time.sleep(60 * ('-c' not in sys.argv))\n"
+IN_BUILDER = "import os, sys, time\nif '-c' not in sys.argv:"
 BUILDER = "parallel_arm.runtime.native.builder"
 
 
@@ -136,6 +136,8 @@ def test_an_edit_of_the_compiler_rebuilds_all_and_a_wrong_answer_is_not_kept(roo
 
 
 def test_ranks_may_all_find_an_edit_at_once(root):
+    alone = "os.mkdir('busy'), time.sleep(0.5), os.rmdir('busy')"
+    edit(root, "parts.py", "def plain", f"{IN_BUILDER} {alone}\ndef plain")
     edit(root, "parts.py", "value + STEP", "value - STEP")
     program = ANSWERS.replace("print(answers())", "import os; os.write(1, b'%a' % [answers()])")
     assert python(root, program, *support.launcher(4)).stdout == "[(18, 5, 2)]" * 4
@@ -177,7 +179,7 @@ def test_bounds_are_checked_on_request_and_numba_s_settings_do_nothing(root):
 
 
 def test_a_build_ends_with_the_process_that_wanted_it(root):
-    edit(root, "parts.py", "def plain", SLOW_BUILDER + "def plain")
+    edit(root, "parts.py", "def plain", f"{IN_BUILDER} time.sleep(60)\ndef plain")
 
     def builders():
         found = subprocess.run(["pgrep", "-f", BUILDER], capture_output=True, text=True).stdout

@@ -20,8 +20,8 @@ from parallel_arm.runtime.native.builder import checkout, linking, probe
 from parallel_arm.runtime.native.levels import LEVELS, Level, features
 from parallel_arm.runtime.whole_file import whole_file
 
-_MOST_WORKERS = 8
-"""Each takes 300 MB, and compiles the common helpers again."""
+_MOST_WORKERS = 4
+"""Each takes up to 450 MB, and compiles the common helpers again."""
 _TOOLS = f"numba{version('numba')}-llvmlite{version('llvmlite')}"
 
 
@@ -77,7 +77,7 @@ def _compile_missing(levels: list[Level]) -> None:
         from parallel_arm.runtime.native.builder import compiler
 
         compiler.set_up(checks_bounds=loader.MODE == "checked")
-        workers = min(len(os.sched_getaffinity(0)), len(modules), _MOST_WORKERS)
+        workers = min(os.cpu_count() or 1, len(modules), _MOST_WORKERS)
         with ProcessPoolExecutor(workers, multiprocessing.get_context("fork")) as pool:
             list(pool.map(_compile_module, modules, [levels] * len(modules)))
 

@@ -13,7 +13,8 @@ import llvmlite.binding as llvm
 
 from parallel_arm.runtime.native.levels import IS_X86, Level
 
-OLDEST_GLIBC = "2.17"
+_ARCHITECTURE = os.uname().machine.replace("arm64", "aarch64")
+_TARGET = f"{_ARCHITECTURE}-{'macos' if sys.platform == 'darwin' else 'linux-gnu.2.17'}"
 PEXT_SYMBOL = "has_fast_pext"
 """The constant behind `machine.has_fast_pext`: all that tells the levels' LLVM code apart."""
 
@@ -80,9 +81,9 @@ def link(objects: Iterable[Path], library: Path) -> None:
         subprocess.run(
             [
                 sys.executable, "-m", "ziglang", "build-lib", "-dynamic", *objects,
-                "-target", f"{os.uname().machine}-linux-gnu.{OLDEST_GLIBC}", "-lc",
+                "-target", _TARGET, "-lc",
                 "-fno-compiler-rt", "-fno-ubsan-rt",  # the system's memset and log, not Zig's
-                "-fallow-shlib-undefined", "-fno-soname", f"-femit-bin={library}",
+                "-fallow-shlib-undefined", "--name", "kernels", f"-femit-bin={library}",
                 "--cache-dir", cache, "--global-cache-dir", cache,
             ],
             check=True,
