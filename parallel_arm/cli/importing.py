@@ -35,6 +35,8 @@ class _ListedFolder(machinery.FileFinder):
         super().__init__(path, *_LOADERS)
 
     def find_spec(self, name: str, target: object = None) -> machinery.ModuleSpec | None:
+        if name == "pandas":  # no command uses it, but pyarrow would spend 0.2 s on importing it
+            return None
         last = name.rpartition(".")[2]
         if last not in self._names:
             return self._spec(name, last)
@@ -60,15 +62,6 @@ class _ListedFolder(machinery.FileFinder):
         return None
 
 
-class _WithoutPandas:
-    """No command uses pandas, but pyarrow would spend 0.2 s on importing it if it could."""
-
-    def find_spec(self, name: str, *others: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
 def install() -> None:
-    sys.meta_path.insert(0, _WithoutPandas())
     sys.path_hooks.insert(0, _ListedFolder)
     sys.path_importer_cache.clear()

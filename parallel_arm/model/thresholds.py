@@ -6,14 +6,15 @@ import re
 from fractions import Fraction
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.regex import regex
 
 Number = str | float | Fraction
 
 MOST_TRANSACTIONS = (1 << 31) - 1
 PREVIEW_SECONDS = 10
 
-_DECIMAL = re.compile(r"\+?(\d{1,99}\.?\d{0,99}|\.\d{1,99})(e[-+]?\d{1,3})?", re.IGNORECASE)
-_RATIO = re.compile(r"\d{1,999}/[1-9]\d{0,999}")
+_DECIMAL = regex(r"\+?(\d{1,99}\.?\d{0,99}|\.\d{1,99})(e[-+]?\d{1,3})?", re.IGNORECASE)
+_RATIO = regex(r"\d{1,999}/[1-9]\d{0,999}")
 
 
 def parse_number(value: Number, option: str, example: str) -> Fraction:

@@ -1,7 +1,6 @@
 """Pass 1: add up the ranks' item counts, and number the frequent items."""
 
 import copy
-import re
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from parallel_arm.model.label_arrays import as_list, concatenated, ordered, pack
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.model.options import Query, flag
 from parallel_arm.model.options.groups import ITEM_OPTIONS
+from parallel_arm.model.regex import regex
 from parallel_arm.model.thresholds import MOST_TRANSACTIONS
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.readers.label_owners import LabelOwners
@@ -25,7 +25,7 @@ from parallel_arm.ttree.counting.recode import DROPPED
 from parallel_arm.ttree.counting.row_filter import ALL_ROWS, RowFilter, count_items
 from parallel_arm.ttree.storage.entries import MOST_ITEMS
 
-_COLUMN = re.compile(r"[1-9][0-9]{0,8}")
+_COLUMN = regex(r"[1-9][0-9]{0,8}")
 _SUGGESTED_FROM = 50_000
 _BYTES_AN_ITEM = 160
 

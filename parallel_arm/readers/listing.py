@@ -6,9 +6,10 @@ import re
 from collections.abc import Sequence
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.input_file import HEAD_BYTES, Source, reading
 
-_NOT_DATA = re.compile(
+_NOT_DATA = regex(
     r"([._]|~\$).*|.*\.md|(readme|licen[cs]e)(?!.*\.(csv|tsv|dat|jsonl|parquet|arff|xlsx)\b).*",
     re.IGNORECASE | re.DOTALL,
 )

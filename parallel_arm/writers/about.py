@@ -4,16 +4,16 @@ Results are passed on, so no folder's name is among this.
 """
 
 import os
-import re
 import shlex
 from collections.abc import Collection
 from typing import Any
 
 from parallel_arm.model.options import OPTIONS, Options, chosen, flag
+from parallel_arm.model.regex import regex
 
 Record = dict[str, Any]
 
-_LAYOUT = re.compile(r" \((?:baskets|long form|one-hot|a table of|saved itemsets|synthetic)")
+_LAYOUT = regex(r" \((?:baskets|long form|one-hot|a table of|saved itemsets|synthetic)")
 _INCIDENTAL = ("sep", "encoding", "header", "node_local", "no_itemsets", "no_rules", "measures")
 """These choose no rows, items or results. Every other option is named."""
 _THRESHOLDS = ("support", "min_count", "confidence")

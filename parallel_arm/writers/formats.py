@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from parallel_arm.model.regex import regex
 from parallel_arm.model.spelling import escaped, printable
 
-_PLAIN = re.compile(r'(?![=+@-])[^\s"(),;\x00-\x1f\x7f-\x9f\ufeff]+|[+-]\d+(\.\d+)?')
-_SUSPECT = re.compile(r'[\s"(),;\x00-\x1f\x7f-\x9f\ufeff=+@-]')
-_FORMULA_START = re.compile(r'[=+@-](?:(?<=^".)|(?<=[,;].))', re.MULTILINE)
+_PLAIN = regex(r'(?![=+@-])[^\s"(),;\x00-\x1f\x7f-\x9f\ufeff]+|[+-]\d+(\.\d+)?')
+_SUSPECT = regex(r'[\s"(),;\x00-\x1f\x7f-\x9f\ufeff=+@-]')
+_FORMULA_START = regex(r'[=+@-](?:(?<=^".)|(?<=[,;].))', re.MULTILINE)
 UNSAFE_ALONE = '^"|(^|[,;])[=+@-]|[\\x00-\\x1f\x7f-\x9f\u2028\u2029]'
 """A pattern that Arrow takes too."""
 

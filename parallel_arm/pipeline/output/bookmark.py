@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from parallel_arm import log
+from parallel_arm.model.regex import regex
 from parallel_arm.pipeline.output.rounds import Position
 from parallel_arm.pipeline.output.sinks import FileSink, Sink
 from parallel_arm.runtime.context import RunContext
@@ -27,9 +28,9 @@ if TYPE_CHECKING:
 
 BOOKMARK_VERSION = 1
 _SECONDS_A_SAVE = 5.0
-_BOOKMARK_NAME = re.compile(r"(itemsets|rules)-(\d+)-(\d+)\.zip")
-_RUN_NAME = re.compile(r"rules-\w+-\d+-\d+\.sorted")
-_KEPT_DRAFT = re.compile(r"\..*\.[0-9a-f]{8}\.part", re.DOTALL)
+_BOOKMARK_NAME = regex(r"(itemsets|rules)-(\d+)-(\d+)\.zip")
+_RUN_NAME = regex(r"rules-\w+-\d+-\d+\.sorted")
+_KEPT_DRAFT = regex(r"\..*\.[0-9a-f]{8}\.part", re.DOTALL)
 _NO_WORDS = np.empty(0, np.int32)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, islice, pairwise, starmap
 from typing import NamedTuple
 
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.recognition.sample import (
     Row,
     cells_of,
@@ -17,10 +18,10 @@ from parallel_arm.readers.recognition.sample import (
 )
 
 _MARKS = ("|", ";", "\t", ",")
-_BRACKET = re.compile(r"[\[{(]")
-_COUNTER = re.compile(r"(\D*)(\d{1,18})\W?", re.ASCII)
-_BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(['\"].*\)", re.DOTALL)
-_NUMBER_WITH_COMMAS = re.compile(r"\W{0,2}(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+,\d+) ?\D{0,3}")
+_BRACKET = regex(r"[\[{(]")
+_COUNTER = regex(r"(\D*)(\d{1,18})\W?", re.ASCII)
+_BRACKETED = regex(r"\[.*\]|\{.*\}|\(['\"].*\)", re.DOTALL)
+_NUMBER_WITH_COMMAS = regex(r"\W{0,2}(\d{1,3}(,\d{3})+(\.\d+)?|[\d.]+,\d+) ?\D{0,3}")
 _LEADING = 3
 _COLUMNS = _ROWS = 40
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from parallel_arm.model.options import Reading
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.recognition.asking import Doubt, Offer
 from parallel_arm.readers.recognition.evidence import against_baskets, is_counter
 from parallel_arm.readers.recognition.sample import (
@@ -32,7 +33,7 @@ from parallel_arm.readers.recognition.sample import (
 )
 
 _ENOUGH_ROWS = 20
-_LISTED = re.compile(r"""\s*[][|;,'"]+\s*""")
+_LISTED = regex(r"""\s*[][|;,'"]+\s*""")
 
 
 def find_header(sample: Sample, reading: Reading) -> tuple[int, bool]:

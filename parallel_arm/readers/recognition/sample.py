@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from parallel_arm.model.options import Reading
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.records import FALSE_WORDS, TRUE_WORDS
 from parallel_arm.readers.shaping.conditions import Condition
 
@@ -15,14 +16,14 @@ MOST_TITLES = 10
 _KEY = r"(order|invoice|trans(action)?|txn|basket|receipt|cart|session|ticket|bill)"
 _ITEM = r"(item|product|article|sku|stock|description)s?"
 _SUFFIX = r"(id|no|nr|num|number|key|code|name|description)"
-KEY_NAME = re.compile(rf"{_KEY}{_SUFFIX}?|t?id")
-OWNER_NAME = re.compile(rf"(customer|member|user|client){_SUFFIX}?")
-ITEM_NAME = re.compile(rf"{_ITEM}{_SUFFIX}?")
-NUMBERED_NAME = re.compile(rf"({_ITEM}|v|col(umn)?|unnamed)\d+")
-INDEX_NAME = re.compile(r"|index|row|unnamed0|indexlevel0")
+KEY_NAME = regex(rf"{_KEY}{_SUFFIX}?|t?id")
+OWNER_NAME = regex(rf"(customer|member|user|client){_SUFFIX}?")
+ITEM_NAME = regex(rf"{_ITEM}{_SUFFIX}?")
+NUMBERED_NAME = regex(rf"({_ITEM}|v|col(umn)?|unnamed)\d+")
+INDEX_NAME = regex(r"|index|row|unnamed0|indexlevel0")
 _TRUTHS = TRUE_WORDS | FALSE_WORDS
-_DATE = re.compile(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d)?( [AP]M)?")
-_PRICE = re.compile(r"\W?\d+[.,]\d+|-\d+")
+_DATE = regex(r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ T].*)?|\d\d?:\d\d(:\d\d)?( [AP]M)?")
+_PRICE = regex(r"\W?\d+[.,]\d+|-\d+")
 
 
 class Sample(NamedTuple):

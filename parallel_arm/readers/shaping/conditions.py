@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple, NoReturn
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.regex import regex
 
 NUMBER = r"[-+]?(\d+[.,]?\d*|\.\d+)([eE][-+]?\d{1,2})?"
 THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
@@ -11,7 +12,7 @@ THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 _ISO_DAY = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])($|[T ]\d)"
 _ANY_DAY = r"(\d{1,4})([-/.])\w{1,9}\2\d{1,4}($|[T ]\d)"
-_CONDITION = re.compile(
+_CONDITION = regex(
     r"""\s*("[^"]+"|'[^']+'|[^<>=~]+?)\s*(!=|<=|>=|!~|==|=|<|>|~)(\s*)(.*?)\s*""", re.DOTALL
 )
 

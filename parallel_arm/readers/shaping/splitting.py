@@ -2,7 +2,6 @@
 
 import ast
 import contextlib
-import re
 import warnings
 from collections.abc import Callable
 from typing import NoReturn
@@ -10,6 +9,7 @@ from typing import NoReturn
 import numpy as np
 
 from parallel_arm.model.labels import Strings
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.text.tokenizer import trim
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.kernels import I32, U8, inline, kernel
@@ -17,7 +17,7 @@ from parallel_arm.runtime.kernels.machine import equal_bits, lowest_bit
 
 _SPACE, _COMMA, _BACKSLASH, _QUOTE, _APOSTROPHE = b" ,\\\"'"
 _NOTHING = ("null", "None", "nan", "NaN", "NULL")
-_NOT_BARE = re.compile(r"""[][{}()"']|^[-\d.\s]+\s[-\d.\s]+$|^\.\.\.""")
+_NOT_BARE = regex(r"""[][{}()"']|^[-\d.\s]+\s[-\d.\s]+$|^\.\.\.""")
 
 
 class CellSplitter:

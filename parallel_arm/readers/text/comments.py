@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.text.byte_stream import ByteStream
 from parallel_arm.readers.text.cells import TextRecords
 from parallel_arm.readers.text.tokenizer import COMMENT_MARKS
 
 _HEAD_BYTES = 1 << 16
-_PREAMBLE_LINE = re.compile(
+_PREAMBLE_LINE = regex(
     rb"(?:[ \t]*(?:\r\n|\r|\n))*((?:@ITEM=|@CONVERTED_FROM|@RELATION_NAME=|@ATTRIBUTE=|sep=|[#%] )"
     rb"[^\r\n]*)(?:\r\n|\r|\n|\Z)"
 )
-_MARKED_LINE = re.compile(rb"(?<![^\r\n])[ \t]*[%s][^\r\n]*" % COMMENT_MARKS)
+_MARKED_LINE = regex(rb"(?<![^\r\n])[ \t]*[%s][^\r\n]*" % COMMENT_MARKS)
 
 
 class Preamble(NamedTuple):

@@ -4,14 +4,15 @@ import re
 from itertools import zip_longest
 
 from parallel_arm.model.options import Reading
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.recognition.columns import plan_columns
 from parallel_arm.readers.recognition.sample import Sample
 from parallel_arm.readers.records import Plan
 
-_TYPE = re.compile(r"discrete|continuous|string|text|time|basket|[dcst]?")
-_FLAG = re.compile(r"class|meta|ignore|weight|[cmiw]|\S+=\S*")
+_TYPE = regex(r"discrete|continuous|string|text|time|basket|[dcst]?")
+_FLAG = regex(r"class|meta|ignore|weight|[cmiw]|\S+=\S*")
 _NO_ITEMS = {"meta", "m", "ignore", "i", "weight", "w", "string", "s", "text"}
-_QUANTITY = re.compile(r"(.*?)\s*=\s*(\d+\.?\d*)", re.DOTALL)
+_QUANTITY = regex(r"(.*?)\s*=\s*(\d+\.?\d*)", re.DOTALL)
 
 
 def header_rows(sample: Sample, extension: str) -> int:

@@ -4,11 +4,11 @@ The separator of a table gives every row the same number of cells. That of baske
 that repeat, as labels do and pieces of lines do not. Where two fit alike, the user is asked.
 """
 
-import re
 from collections import Counter
 from typing import NoReturn
 
 from parallel_arm.model.options import Reading
+from parallel_arm.model.regex import regex
 from parallel_arm.readers.input_file import Source
 from parallel_arm.readers.recognition.asking import Doubt, Offer
 from parallel_arm.readers.recognition.sample import MOST_TITLES, Row, Sample, named_columns
@@ -18,11 +18,11 @@ _DELIMITERS = (",", ";", "\t", "|", "::")
 _TABLE_EXTENSIONS = {".csv": ",", ".basket": ",", ".tsv": "\t", ".tab": "\t"}
 _BLANK_EXTENSIONS = (".dat", ".num")
 _SAMPLE_BYTES = 1 << 14
-_INNER_BLANK = re.compile(rb"[^\s,;|] +[^\s,;|]")
-_QUOTED_WORDS = re.compile(
+_INNER_BLANK = regex(rb"[^\s,;|] +[^\s,;|]")
+_QUOTED_WORDS = regex(
     rb'(?:^|\s)"(?:[^"\r\n ]|"")* (?:[^"\r\n]|"")*"(?:\s|$)|\A(?:\s*"[^"\s]*"(?=\s))+\s*\Z'
 )
-_LIST = re.compile(rb"""\s*("?)(\[['"].*\]|\[[^][]*\]|\{[^{}]*\}|\(['"].*\))\1\s*""")
+_LIST = regex(rb"""\s*("?)(\[['"].*\]|\[[^][]*\]|\{[^{}]*\}|\(['"].*\))\1\s*""")
 
 
 def are_lists(head: bytes) -> bool:
