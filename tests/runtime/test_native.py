@@ -143,6 +143,13 @@ def test_ranks_may_all_find_an_edit_at_once(root):
     assert python(root, program, *support.launcher(4)).stdout == "[(18, 5, 2)]" * 4
 
 
+def test_a_disk_without_locks_will_do(root):
+    edit(root, "parts.py", "value + STEP", "value - STEP")
+    no_locks = "import fcntl, os, runpy; fcntl.lockf = lambda *given: os.close(-1)"
+    assert python(root, f"{no_locks}; runpy.run_module('{BUILDER}')").returncode == 0
+    assert python(root, ANSWERS).stdout == "(18, 5, 2)\n"
+
+
 def test_a_process_never_runs_other_code_than_it_has_imported(root):
     program = f"""
 import pathlib, subprocess, sys

@@ -1,5 +1,6 @@
 """Compile each kernel that has no object code yet, on all cores, and link each level's library."""
 
+import contextlib
 import ctypes
 import fcntl
 import importlib
@@ -30,7 +31,9 @@ def build(wheel: str | None) -> None:
     folder = Path(checkout.folder())
     folder.mkdir(parents=True, exist_ok=True)
     with open(folder.parent / "lock", "w") as lock:
-        fcntl.lockf(lock, fcntl.LOCK_EX)  # all ranks of a job may find an edit at once
+        # All ranks of a job may find an edit at once. pip must work on a disk without locks too.
+        with contextlib.suppress(OSError):
+            fcntl.lockf(lock, fcntl.LOCK_EX)
         for other in folder.parent.glob("*/"):
             if other != folder:
                 shutil.rmtree(other, ignore_errors=True)
