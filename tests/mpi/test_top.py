@@ -6,6 +6,7 @@ import support
 
 import parallel_arm
 from parallel_arm.pipeline import search
+from parallel_arm.pipeline.listed import listed
 from parallel_arm.pipeline.top import ranking, threshold
 
 pytestmark = pytest.mark.mpi
@@ -53,14 +54,14 @@ def test_counts_far_above_the_threshold_are_told_apart(world):
 
 @pytest.mark.parametrize("baskets", [dense(22, 200), [range(17)]], ids=["varied", "all tied"])
 def test_each_rank_ranks_its_share(world, monkeypatch, baskets):
-    held, listed, size = [], search.listed, 100_000
+    held, size = [], 100_000
 
     def noted(context, stretches):
         stretches = list(stretches)
         held.extend(sets.counts.size for _, sets in stretches)
         return listed(context, stretches)
 
-    monkeypatch.setattr(search, "listed", noted)
+    monkeypatch.setattr("parallel_arm.pipeline.listed.listed", noted)
     monkeypatch.setattr(ranking, "_RUN_BYTES", 1 << 20)
     assert top(world, baskets, size).num_rows == size
     assert sum(held) < 1.3 * size / world.size

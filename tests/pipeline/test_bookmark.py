@@ -125,6 +125,8 @@ def test_a_killed_job_ends_with_the_same_bytes_and_summary(tmp_path):
     program = (
         "from parallel_arm.pipeline.output import bookmark, rounds\n"
         "bookmark._SECONDS_A_SAVE, rounds._ROUND_SECONDS = 0, 0.002\n"
+        "import time; save = bookmark.Bookmark.save\n"
+        "bookmark.Bookmark.save = lambda *given: (save(*given), time.sleep(0.5))\n"
         "from parallel_arm.cli import run; run()"
     )
     data = support.write_baskets(tmp_path / "in.dat", support.similar_baskets(14))
