@@ -2,11 +2,20 @@
 
 import ctypes
 import os
-from collections import namedtuple
+from collections.abc import Set
+from typing import NamedTuple
 
-Level = namedtuple("Level", "name needs model tuning extensions", defaults=[set(), "", "", ()])
-"""A CPU must have all that a level `needs`. LLVM takes the instructions of `model` and of the
-`extensions`, and chooses among them as suits the CPU `tuning`."""
+
+class Level(NamedTuple):
+    name: str
+    needs: Set[str] = frozenset()
+    """The features that a CPU must have."""
+    model: str = ""
+    """The CPU whose instructions LLVM may use, with those of the `extensions`."""
+    tuning: str = ""
+    """The CPU that LLVM's choices among them are to suit."""
+    extensions: tuple[str, ...] = ()
+
 
 IS_X86 = os.uname().machine == "x86_64"
 

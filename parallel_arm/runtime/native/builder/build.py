@@ -41,8 +41,9 @@ def build(wheel: str | None) -> None:
         levels = LEVELS if wheel else [loader.level()]
         _import_kernels()
         _compile_missing(levels)
+        found = features(ctypes.CDLL(cpu))
         for level in levels:
-            _link(level, is_runnable=level.needs <= features(ctypes.CDLL(cpu)))
+            _link(level, is_runnable=level.needs <= found)
         if wheel:
             for path in (cpu, *map(checkout.library_path, levels)):
                 shutil.copy(path, wheel)
