@@ -17,7 +17,7 @@ from parallel_arm.ttree.listing.sizes import text_bytes
 _TABLE_SIDE = 32
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GlobalTree:
     """All of the ranks' chunks in order, and the count of results over all ranks."""
 
