@@ -149,7 +149,8 @@ def begin(options: argparse.Namespace) -> None:
     """Have the bytecode and the kernels ready, and print the table's head."""
     options.folder.mkdir(parents=True, exist_ok=True)
     compileall.compile_dir(Path(parallel_arm.__file__).parent, quiet=2)
-    programs.timed([sys.executable, "-m", "parallel_arm", "--no-rules"])
+    if importlib.util.find_spec(builder := "parallel_arm.runtime.native.builder"):
+        programs.timed([sys.executable, "-m", builder])
     ways = [f"{name}, {ranks} rank(s)" for name in options.strategies for ranks in options.ranks]
     header = [
         "Group",
