@@ -7,11 +7,11 @@ from parallel_arm.version import __version__
 
 TYPE_CHECKING = False  # importing `typing` would slow `--help`
 if TYPE_CHECKING:
-    from parallel_arm.analysis.result import Result
-    from parallel_arm.analysis.saved import load
     from parallel_arm.api.mining import mine
     from parallel_arm.api.previewing import preview
+    from parallel_arm.api.result import Result
     from parallel_arm.errors import ArmError, InputError, LimitError
+    from parallel_arm.results.saved import load
 
 __all__ = [
     "ArmError",
@@ -26,8 +26,8 @@ __all__ = [
 
 _HOMES = {
     "mine": "api.mining",
-    "Result": "analysis.result",
-    "load": "analysis.saved",
+    "Result": "api.result",
+    "load": "results.saved",
     "preview": "api.previewing",
 }
 

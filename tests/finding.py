@@ -12,15 +12,15 @@ import parallel_arm
 def shrink_units(monkeypatch):
     """Make tiny inputs take several trials, runs, rounds, parts and tiles."""
     for name, value in {
-        "pipeline.top.rules._FIRST_SETS": 2,
-        "pipeline.top.rules._MOST_GROWTH": 4,
+        "pipeline.best_rules._FIRST_SETS": 2,
+        "pipeline.best_rules._MOST_GROWTH": 4,
         "pipeline.search._FEW_ITEMS": 2,
         "pipeline.output.thinning._RUN_BYTES": 6000,
         "pipeline.output.rules._SMALL_JOB": 1,
         "model.transactions.BLOCK_ITEMS": 20,
-        "analysis.applying.basket_order._BUCKET_BYTES": 400,
-        "analysis.applying.recommending.TILE_BYTES": 1000,
-        "analysis.applying.scoring._BATCH": 50,
+        "apply.basket_order._BUCKET_BYTES": 400,
+        "apply.recommending.TILE_BYTES": 1000,
+        "apply.scoring._BATCH": 50,
     }.items():
         monkeypatch.setattr(f"parallel_arm.{name}", value)
 

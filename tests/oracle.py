@@ -107,13 +107,15 @@ def thinned(ranking, per_antecedent=None, diverse=False, asked=()):
         seen[left] += 1
         if per_antecedent and seen[left] > per_antecedent:
             continue
-        founder = next((rule for item, rule in families.items() if item in left | right), None)
-        if diverse and founder:
-            kept[founder] += 1
+        representative = next(
+            (rule for item, rule in families.items() if item in left | right), None
+        )
+        if diverse and representative:
+            kept[representative] += 1
         else:
-            founder, kept[left, right] = (left, right), 0
+            representative, kept[left, right] = (left, right), 0
         for item in (left | right) - set(asked):
-            families.setdefault(item, founder)
+            families.setdefault(item, representative)
     return kept
 
 

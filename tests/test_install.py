@@ -53,7 +53,7 @@ def emulator(cpu):
 
 def runnable_levels():
     features = levels.features(checkout.cpu_library())
-    return [level.name for level in levels.LEVELS if level.needs <= features]
+    return [level.name for level in levels.CPU_LEVELS if level.needs <= features]
 
 
 def expected_rules():
@@ -103,7 +103,7 @@ def test_the_manual_s_examples(python, tmp_path):
     run_tests(python, tmp_path, "test_docs.py")
 
 
-@pytest.mark.parametrize("level", [level.name for level in levels.LEVELS])
+@pytest.mark.parametrize("level", [level.name for level in levels.CPU_LEVELS])
 def test_a_level_against_the_oracle(python, tmp_path, level):
     if level not in runnable_levels():
         pytest.skip("this CPU does not have the level")

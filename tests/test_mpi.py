@@ -8,7 +8,7 @@ import sys
 import pytest
 import support
 
-from parallel_arm.runtime.native.levels import LEVELS
+from parallel_arm.runtime.native.levels import CPU_LEVELS
 
 
 def run_on_ranks(launcher, tmp_path, files="tests/mpi", **environment):
@@ -67,7 +67,7 @@ def test_with_bounds_checks_on_the_baseline():
     ]
     done = support.execute(
         [sys.executable, "-m", "pytest", "-q", "-x", "-p", "no:cacheprovider", *files],
-        env={"PARALLEL_ARM_KERNELS": "checked", "PARALLEL_ARM_CPU": LEVELS[0].name},
+        env={"PARALLEL_ARM_KERNELS": "checked", "PARALLEL_ARM_CPU": CPU_LEVELS[0].name},
         cwd=support.ROOT,
         timeout=600,
     )

@@ -15,10 +15,10 @@ from typing import Any
 import pyarrow as pa
 
 from parallel_arm import errors
-from parallel_arm.analysis.result import Result
+from parallel_arm.api.result import Result
 from parallel_arm.model.options import Options
+from parallel_arm.pipeline.mining import execute
 from parallel_arm.pipeline.output.outcome import Keep
-from parallel_arm.pipeline.run import execute
 from parallel_arm.readers.columnar.memory import as_tables
 from parallel_arm.readers.inputs import Files, Input, Memory
 from parallel_arm.runtime import comm as communication

@@ -4,21 +4,21 @@ import warnings
 from collections.abc import Iterable
 from typing import Any
 
-from parallel_arm.analysis.calls import Names, Path, Share, agreed, input_of, joining
-from parallel_arm.analysis.result import Result
+from parallel_arm.api.calls import Names, Path, Proportion, agreed, input_of, joining
+from parallel_arm.api.result import Result
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import OPTIONS, Options
 from parallel_arm.model.thresholds import parse_count
+from parallel_arm.pipeline.mining import execute
 from parallel_arm.pipeline.output.outcome import Keep
-from parallel_arm.pipeline.run import execute
 
 
 def mine(
     baskets: Any,
     *,
-    support: Share | None = None,
+    support: Proportion | None = None,
     min_count: int | None = None,
-    confidence: Share | None = None,
+    confidence: Proportion | None = None,
     target: str | None = None,
     min_length: int | None = None,
     max_length: int | None = None,
@@ -29,10 +29,10 @@ def mine(
     max_antecedent: int | None = None,
     antecedent: Names | None = None,
     consequent: Names | None = None,
-    min_lift: Share | None = None,
+    min_lift: Proportion | None = None,
     non_redundant: bool = False,
-    min_improvement: Share | None = None,
-    significant: Share | None = None,
+    min_improvement: Proportion | None = None,
+    significant: Proportion | None = None,
     measures: Names | None = None,
     sort_by: str | None = None,
     per_antecedent: int | None = None,

@@ -5,10 +5,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from parallel_arm.analysis.calls import agreed, joining
-from parallel_arm.analysis.preview import Preview, Step
+from parallel_arm.api.calls import agreed, joining
 from parallel_arm.model.options import PREVIEW_OPTIONS
 from parallel_arm.model.thresholds import PREVIEW_SECONDS, parse_seconds
+from parallel_arm.pipeline.preview import Preview, Step
 
 _REALS = ("support", "seconds")
 

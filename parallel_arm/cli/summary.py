@@ -1,8 +1,8 @@
 """The summary of a run, as lines of text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parallel_arm.cli.text_table import number, table
 from parallel_arm.model.options import Query
@@ -15,6 +15,9 @@ from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.about import what_was_mined
 from parallel_arm.writers.columns import similar_of
 from parallel_arm.writers.formats import text_label
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_LENGTHS = 40
 _COUNTERS = "{nodes:,} nodes, {updates:,} updates, {storage_bytes:,} bytes of storage"
@@ -179,3 +182,36 @@ def pass_table(stats: dict[str, Any]) -> list[str]:
         "",
     ]
     return table(header, rows)
+
+
+def applied_overview(stats: dict[str, Any], results: dict[str, str]) -> Iterator[str]:
+    """Sum up a run that has applied rules. `results` are its own lines, by their headings."""
+    data = stats["input"]
+    return labelled(
+        {
+            "Input:": data["description"],
+            "": size_line(data),
+            "Left out:": "; ".join(data["left_out"]),
+            **mined(stats),
+            **results,
+            "Note:": " ".join(data["notes"]),
+            "Time:": time_line(stats["seconds"]),
+        }
+    )
+
+
+def rule_table(rules: "pa.Table", names: Sequence[str]) -> list[str]:
+    """Show those of some fields that the rules have. An `item` stands first."""
+    numbers = [name for name in dict.fromkeys(names) if name in rules.column_names]
+    texts = ["item"] * ("item" in rules.column_names)
+    rows = [
+        [
+            *(text_label(row[name]) for name in texts),
+            *(number(name, row[name]) for name in numbers),
+            " -> ".join(
+                " ".join(map(text_label, row[side])) for side in ("antecedent", "consequent")
+            ),
+        ]
+        for row in rules.to_pylist()
+    ]
+    return table([*texts, *numbers, "rule"], rows, left=len(texts))

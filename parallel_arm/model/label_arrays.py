@@ -1,6 +1,8 @@
 """Many labels at a time, with no Python object for each: pack them to travel, and order them."""
 
+from functools import partial
 from typing import Any, NamedTuple
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from parallel_arm.runtime.kernels import I32, I64, inline, kernel
 from parallel_arm.runtime.kernels.machine import PADDING, load_word, lowest_bit, pulse
 
 _NO_NUMBER = (1 << 31) - 1
+_FIRST_COMBINING = 0xCC
+"""The first byte of U+0300 in UTF-8. Text below that is always composed."""
 
 
 def packed(labels: Strings) -> I32:
@@ -64,6 +68,16 @@ def ordered(labels: Strings, counts: Any = 0, runs: Any = None) -> I64:
         _merge_pairs(_Sorting(labels, keys), runs, order, spare)
         order, spare, runs = spare, order, np.append(runs[:-1:2], size)
     return order
+
+
+def composed(labels: Strings) -> Strings:
+    """Return the labels in NFC, which is the same object if they are so already."""
+    text = labels.text[: labels.ends.max(initial=0)]
+    if text.max(initial=0) < _FIRST_COMBINING:
+        return labels
+    if is_normalized("NFC", str(text.data, "utf-8", "replace")):
+        return labels
+    return Strings.of(map(partial(normalize, "NFC"), labels.decoded()))
 
 
 class _Sorting(NamedTuple):

@@ -21,12 +21,12 @@ import numpy as np
 
 from parallel_arm import log
 from parallel_arm.errors import InputError, LimitError, is_disk_full
+from parallel_arm.global_tree.chunks import LocalTree, Unit
 from parallel_arm.model.options import RULE_OPTIONS, flag
 from parallel_arm.model.thresholds import parse_number
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.whole_file import whole_file
-from parallel_arm.strategies.shared.local_tree import LocalTree, Unit
 
 CHECKPOINT_VERSION = 1
 _MANIFEST = "checkpoint.json"

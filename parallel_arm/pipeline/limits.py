@@ -1,13 +1,13 @@
 """Hold a search to `--max-results` and to the memory that its tree will need."""
 
 from parallel_arm.errors import TooManyResults
+from parallel_arm.global_tree.chunks import LocalTree
+from parallel_arm.global_tree.merge import GlobalTree
+from parallel_arm.global_tree.shared_index import check_index
 from parallel_arm.model.options import Query
 from parallel_arm.model.thresholds import format_count
-from parallel_arm.pipeline.output.outlook import FEWER_ITEMSETS, Outlook
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.local_tree import LocalTree
-from parallel_arm.strategies.shared.shared_index import check_index
+from parallel_arm.writers.forecast import FEWER_ITEMSETS, Forecast
 
 _CHEAP_ENTRIES = 1 << 22
 """Up to this size a tree is finished even past the limit, so that a refusal can be exact."""
@@ -19,16 +19,16 @@ _WATCHED_SECONDS, _BARELY_BEGUN = 5.0, 1 / 64
 class Limits:
     def __init__(self, context: RunContext, query: Query, max_results: int) -> None:
         self._context, self._query, self._most = context, query, max_results
-        self._outlook: Outlook | None = None
+        self._forecast: Forecast | None = None
         self._reports_all = not (query.top or query.target == "generators")
 
     def watch(self, tree: LocalTree) -> None:
         """Judge a growing tree by this rank's part of it."""
         step = f"the search, in which rank 0 has met {format_count(tree.lines)} sets so far,"
-        if self._outlook:
-            self._outlook.update(step, self._context.meter.done or _BARELY_BEGUN)
+        if self._forecast:
+            self._forecast.update(step, self._context.meter.done or _BARELY_BEGUN)
         elif tree.nodes > 1:  # the root comes before pass 2, whose time says nothing of the rest
-            self._outlook = Outlook(self._context, FEWER_ITEMSETS, patience=_WATCHED_SECONDS)
+            self._forecast = Forecast(self._context, FEWER_ITEMSETS, patience=_WATCHED_SECONDS)
         if tree.entries > _CHEAP_ENTRIES:
             if self._reports_all:
                 refuse_itemsets(tree.lines, self._most, "at least ")

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from parallel_arm.global_tree.chunks import ROOT_UNIT, LocalTree, claimed_chunks
+from parallel_arm.global_tree.merge import GlobalTree, listed
+from parallel_arm.global_tree.shared_index import build_shared_index
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Options, Query, chosen
 from parallel_arm.model.transactions import Transactions
@@ -16,10 +19,7 @@ from parallel_arm.pipeline.limits import Limits, refuse_itemsets
 from parallel_arm.pipeline.setup import parameters, root_of, set_up
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.job import Job, Notes, Problem
-from parallel_arm.strategies.shared.local_tree import ROOT_UNIT, LocalTree
-from parallel_arm.strategies.shared.shared_index import build_shared_index
+from parallel_arm.strategies.steps.job import Job, Notes, Problem
 from parallel_arm.ttree.counting.recode import renumbered
 from parallel_arm.ttree.listing.result_counter import ResultCounter
 from parallel_arm.ttree.storage.index import Index
@@ -95,13 +95,13 @@ class Search:
 
     def under(self, threshold: "Threshold") -> Found:
         """Search at a threshold, and raise it if far too many sets reach it."""
-        from parallel_arm.pipeline.top.threshold import Plenty
+        from parallel_arm.pipeline.top.threshold import ThresholdTooLow
 
         kind = "filtered " if self._query != self._asked and self._query.containing else ""
         query = self._query._replace(top=threshold.size)
         while True:
             count = threshold.count
-            with self._context.comm.attempt(Plenty):
+            with self._context.comm.attempt(ThresholdTooLow):
                 return self._grow(query, self.counts, count, threshold.watch, f"{kind}{count}")
             threshold.rise()
 
@@ -121,7 +121,6 @@ class Search:
 
     def _rank(self, found: Found, floor: int, size: int) -> Found:
         """Replace the results by the top few, in order."""
-        from parallel_arm.pipeline.listed import listed
         from parallel_arm.pipeline.top.selection import select
 
         refuse_itemsets(min(size, found.results.total), self._execution.max_results)
@@ -210,7 +209,6 @@ class Search:
 
 
 def _generators(local: LocalTree, index: Index) -> GlobalTree:
-    from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
     from parallel_arm.ttree.search.generators import keep_generators
 
     chosen = local.fresh()

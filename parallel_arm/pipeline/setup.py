@@ -12,8 +12,8 @@ from parallel_arm.pipeline.first_pass import ItemCounts
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
-from parallel_arm.strategies.shared.balance import rebalance
-from parallel_arm.strategies.shared.job import Problem
+from parallel_arm.strategies.steps.balance import rebalance
+from parallel_arm.strategies.steps.job import Problem
 from parallel_arm.ttree.counting.recode import DROPPED, recode
 from parallel_arm.ttree.search.growth import FirstLevel
 from parallel_arm.ttree.storage.entries import FLAG, entry

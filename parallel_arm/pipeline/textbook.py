@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.model.items import Items
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.job import Job
+from parallel_arm.strategies.steps.job import Job
 from parallel_arm.ttree.search.textbook import storage_bytes
 from parallel_arm.ttree.storage.entries import DEEPEST
 

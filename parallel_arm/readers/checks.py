@@ -9,7 +9,7 @@ import numpy as np
 from parallel_arm.errors import InputError
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Transactions
-from parallel_arm.readers.recognition.asking import spelled
+from parallel_arm.readers.recognition.asking import as_arguments
 from parallel_arm.readers.recognition.evidence import list_mark
 from parallel_arm.readers.records import Plan
 from parallel_arm.runtime.comm import Comm
@@ -26,8 +26,8 @@ def check_split(comm: Comm, transactions: Transactions, plan: Plan) -> None:
         raise InputError(
             f"each basket is a single cell, such as {max(labels, key=len)[:60]!r}, so no two "
             "items would ever meet. Add one of:\n"
-            f"    {spelled({'split': mark})}    if a cell lists several items\n"
-            f"    {spelled({'layout': plan.family})}    if each cell is one item as it stands"
+            f"    {as_arguments({'split': mark})}    if a cell lists several items\n"
+            f"    {as_arguments({'layout': plan.family})}    if each cell is one item as it stands"
         )
 
 

@@ -13,13 +13,11 @@ from parallel_arm.model.transactions import Origin, Rows, Transactions
 from parallel_arm.readers import describing, effects, relabelling
 from parallel_arm.readers.checks import check_split
 from parallel_arm.readers.files import FileReader
-from parallel_arm.readers.layouts.baskets import Baskets
-from parallel_arm.readers.layouts.onehot import OneHot
-from parallel_arm.readers.layouts.table import Table
+from parallel_arm.readers.layouts.baskets import Baskets, Categorical, OneHot
 from parallel_arm.readers.recognition.first_lines import Watch
 from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.lookup import Lookup
-from parallel_arm.readers.shares import Blocks, kinds_of, origin_of, plan_first, read_shares
+from parallel_arm.readers.shares import Blocks, input_name, kinds_of, plan_first, read_shares
 from parallel_arm.readers.sources import Visible
 from parallel_arm.runtime.context import RunContext
 
@@ -33,7 +31,7 @@ def load_files(
     context: RunContext, files: Visible, reading: Reading, is_dynamic: bool, traced: bool = False
 ) -> Transactions:
     comm, reader = context.comm, FileReader(reading)
-    first, origin = plan_first(comm, reader, files), origin_of(comm, files)
+    first, origin = plan_first(comm, reader, files), input_name(comm, files)
     places = files.places(comm.rank)
 
     def place() -> tuple[int, ...]:
@@ -135,7 +133,7 @@ class _Loader:
             raise InputError(describing.nothing(origin, self._plan, reading, rejected))
         transactions.left_out = describing.rows(others, rejected, reading)
 
-        if isinstance(layout, Table) and reading.bins:
+        if isinstance(layout, Categorical) and reading.bins:
             layout.bin(self._context, reading.bins)
         relabelling.compose(transactions)
         if has_names and names is not None:
@@ -184,4 +182,4 @@ def _layout(context: RunContext, plan: Plan) -> "Baskets | LongForm":
         from parallel_arm.readers.layouts.long_form import LongForm
 
         return LongForm(transactions, context)
-    return {"baskets": Baskets, "onehot": OneHot, "table": Table}[plan.family](transactions)
+    return {"baskets": Baskets, "onehot": OneHot, "table": Categorical}[plan.family](transactions)

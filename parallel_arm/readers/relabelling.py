@@ -6,20 +6,20 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.label_arrays import composed
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.options import Reading
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.readers.files import FileReader
 from parallel_arm.readers.records import LOOKUP, Plan
 from parallel_arm.readers.shaping.lookup import Lookup
-from parallel_arm.readers.shaping.unicode import composed
 from parallel_arm.readers.shares import Blocks, kinds_of, plan_first, read_shares
 from parallel_arm.readers.sources import find
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 
 
-class Labels(NamedTuple):
+class LookupTable(NamedTuple):
     """This rank's share of the table of `--lookup`."""
 
     path: str
@@ -42,7 +42,7 @@ class Labels(NamedTuple):
         return unknown
 
 
-def read_lookup(context: RunContext, reading: Reading, data: Plan) -> Labels:
+def read_lookup(context: RunContext, reading: Reading, data: Plan) -> LookupTable:
     comm, path = context.comm, str(reading.lookup)
     columns, files = (reading.lookup_key, reading.lookup_label), find(comm, [path])
     keys, labels = (tuple(filter(None, [column])) for column in columns)
@@ -68,7 +68,7 @@ def read_lookup(context: RunContext, reading: Reading, data: Plan) -> Labels:
             context.meter.tick("reading")
 
     read_shares(comm, reader, files, consume)
-    return Labels(path, lookups[0], prefix, kinds_of(comm, files))
+    return LookupTable(path, lookups[0], prefix, kinds_of(comm, files))
 
 
 def compose(transactions: Transactions) -> None:

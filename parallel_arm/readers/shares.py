@@ -18,7 +18,7 @@ _LEAST_CLAIM_BYTES, _CLAIMS_A_RANK = 1 << 20, 48
 _FEWEST_CLAIMS = 4
 
 
-def origin_of(comm: Comm, files: Visible) -> str:
+def input_name(comm: Comm, files: Visible) -> str:
     """Name the input in a message."""
     number = comm.sum(len(files.led_by(comm.rank)))
     return comm.bcast(files.all[0].name if number == 1 and files.all else f"{number:,} files")
@@ -35,7 +35,7 @@ def plan_first(comm: Comm, reader: FileReader, files: Visible) -> FilePlan:
     plans = comm.gather(next(filter(None, map(reader.plan, sources)), None))
     rank, first = comm.bcast(next(((r, plan) for r, plan in enumerate(plans) if plan), (0, None)))
     if first is None:
-        raise InputError(f"{origin_of(comm, files)}: the input is empty.")
+        raise InputError(f"{input_name(comm, files)}: the input is empty.")
     # Another node's file may have the same name.
     reader.first = (
         first if rank in files.peers else first._replace(name=f"rank {rank}'s {first.name}")

@@ -1,8 +1,9 @@
 """Group rules into families, for `--diverse`.
 
-Going down the ranking, a rule founds a family if no better rule holds any of its items. Otherwise
-it joins the family of that item of its own which came up first. So all that counts is each item's
-best rule, and the rules need not be sorted. An item that the user asked for counts for nothing.
+Going down the ranking, a rule is the *representative* of a new family if no better rule holds any of
+its items. Otherwise it joins the family of that item of its own which came up first. So all that
+counts is each item's best rule, and the rules need not be sorted. An item that the user asked for
+counts for nothing.
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ def note_best(rules: Rules, keys: I64, is_asked: U8, best: I64) -> I64:
     """Lower each item's row of `best` to the least row of `keys` among the rules that hold it.
 
     Return the rules that were an item's best when they came, or have only items that were asked
-    for. No other can found a family.
+    for. No other can represent a family.
     """
     marks = np.zeros(rules.size, np.uint8)
     for side in (rules.antecedents, rules.consequents):
@@ -44,8 +45,8 @@ class Families:
     def count(self, rules: Rules) -> None:
         np.add.at(self.led, self._leads(rules), 1)
 
-    def founders(self, rules: Rules, places: I64) -> np.ndarray:
-        """Note the parents among some rules, and mark those that found a family."""
+    def representatives(self, rules: Rules, places: I64) -> np.ndarray:
+        """Note the parents among some rules, and mark those that represent a family."""
         leads = self._leads(rules)
         for offsets, items in (rules.antecedents, rules.consequents):
             holders = np.repeat(np.arange(rules.size), np.diff(offsets))
@@ -54,7 +55,7 @@ class Families:
         return (self._places[leads] == places) | (self._places[leads] == NO_RULE)
 
     def similar(self) -> I64:
-        """Return the size of each item's family without its founder, after all rules."""
+        """Return the size of each item's family without its representative, after all rules."""
         roots = np.where(self.parents < 0, np.arange(self.parents.size), self.parents)
         while (roots != roots[roots]).any():
             roots = roots[roots]

@@ -5,6 +5,7 @@ grow one item at a time, and only from those that were strong. Neighbouring item
 rarest items, and with them the beginnings of their subsets' walks through the tree.
 """
 
+import contextlib
 from collections.abc import Callable
 from fractions import Fraction
 from typing import NamedTuple
@@ -30,6 +31,7 @@ _BEST_COUNT, _BEST_BASE, _WIDEST = range(3)
 _KEPT_ROWS = 32
 """The rows of `walks` from this one on all share its place."""
 _NO_WALK = -1
+_ENOUGH_RULES = 1 << 16
 _STEP = 16
 """The items in a vector."""
 
@@ -99,6 +101,24 @@ class RuleGenerator:
         padded[: items.size] = items
         itemsets = itemsets._replace(rows=Rows(offsets, padded))
         _generate(itemsets, self._index, self._demands, self._work, out, flush)
+
+
+class _Enough(Exception):
+    pass
+
+
+def strong_rules(generator: RuleGenerator, itemsets: Itemsets) -> float:
+    """Count some itemsets' strong rules. If there are very many, return a lower bound."""
+    found = 0
+
+    def count(rules: Rules) -> None:
+        nonlocal found
+        if (found := found + rules.size) >= _ENOUGH_RULES:
+            raise _Enough
+
+    with contextlib.suppress(_Enough):
+        generator.generate(itemsets, count)
+    return min(max(found, generator.implied_rules), 1e100)
 
 
 @inline

@@ -104,7 +104,7 @@ def _lone_shell() -> dict[str, str] | None:
     """Return the environment of this process's Slurm task, if that is a shell with no peers.
 
     That is the shell of `srun --pty`, whose peers got no terminal and have ended, or a batch
-    script, which inherits the step that it was submitted from. `SLURM_PTY_PORT` alone is no proof:
+    script, which inherits the step that it was submitted from. `SLURM_PTY_PORT` cannot tell:
     `srun --pty PROGRAM` sets it too, and later steps inherit it.
     """
 

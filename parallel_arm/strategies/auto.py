@@ -12,9 +12,9 @@ import numpy as np
 
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.memory import MB, format_bytes
-from parallel_arm.strategies.shared import by_rows
-from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.tasks import (
+from parallel_arm.strategies import candidate_rows
+from parallel_arm.strategies.steps.job import Job
+from parallel_arm.strategies.steps.tasks import (
     MATRIX_SHARE,
     Planner,
     tasks_in,
@@ -33,10 +33,10 @@ def mine(job: Job, rows: RowStore) -> None:
     if forced := _forced(job):
         _choose(job, *forced)
         import_module(f"parallel_arm.strategies.{forced[0]}").mine(job, rows)
-    elif case := by_rows.case_for_rows(job, rows):
+    elif case := candidate_rows.case_for_rows(job, rows):
         reason, branch_items = case
         _choose(job, "candidate", reason)
-        by_rows.mine(job, rows, branch_items)
+        candidate_rows.mine(job, rows, branch_items)
     else:
         _mine_from_matrices(job, rows)
 
@@ -58,7 +58,7 @@ def _forced(job: Job) -> tuple[str, str] | None:
 
 def _mine_from_matrices(job: Job, rows: RowStore) -> None:
     from parallel_arm.strategies import candidate, count
-    from parallel_arm.strategies.shared.levelwise import mine_by_levels
+    from parallel_arm.strategies.steps.levelwise import mine_by_levels
 
     frontier, projection = count.first_levels(job, rows)
     branch_bytes = whole_matrix_bytes(job, projection)

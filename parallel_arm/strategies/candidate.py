@@ -12,16 +12,16 @@ import functools
 
 import numpy as np
 
+from parallel_arm.global_tree.chunks import Unit
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.arrays import even_ranges, offsets_of
 from parallel_arm.runtime.comm.stealing import claimed
 from parallel_arm.runtime.kernels import F64, I64
-from parallel_arm.strategies import count
-from parallel_arm.strategies.shared import by_rows, scheduling
-from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.levels import candidates, count_support, keep_frequent
-from parallel_arm.strategies.shared.local_tree import Unit
-from parallel_arm.strategies.shared.tasks import (
+from parallel_arm.strategies import candidate_rows, count
+from parallel_arm.strategies.steps import scheduling
+from parallel_arm.strategies.steps.job import Job
+from parallel_arm.strategies.steps.levels import candidates, count_support, keep_frequent
+from parallel_arm.strategies.steps.tasks import (
     Planner,
     Task,
     largest_matrices,
@@ -49,9 +49,9 @@ _CHEAP_MERGING = 3e6
 def mine(job: Job, rows: RowStore) -> None:
     j = job.execution.redistribute_at
     if j == 2 and not job.params.method.subset_test:
-        by_rows.mine(job, rows, by_rows.count_branch_items(job, rows))
-    elif j is None and (case := by_rows.case_for_rows(job, rows)):
-        by_rows.mine(job, rows, case[1])
+        candidate_rows.mine(job, rows, candidate_rows.count_branch_items(job, rows))
+    elif j is None and (case := candidate_rows.case_for_rows(job, rows)):
+        candidate_rows.mine(job, rows, case[1])
     else:
         mine_from_matrices(job, *count.first_levels(job, rows))
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.levels import Level, count_support
-from parallel_arm.strategies.shared.levelwise import mine_by_levels
-from parallel_arm.strategies.shared.second_pass import second_pass
+from parallel_arm.strategies.steps.job import Job
+from parallel_arm.strategies.steps.levels import Level, count_support
+from parallel_arm.strategies.steps.levelwise import mine_by_levels
+from parallel_arm.strategies.steps.second_pass import second_pass
 from parallel_arm.ttree.counting.projection import Projection
 from parallel_arm.ttree.search.growth import grow, prune, verdict_bytes
 from parallel_arm.ttree.storage.frontier import Frontier

@@ -12,10 +12,10 @@ from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import even_ranges
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.kernels import I32
-from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.levels import Level, count_support, keep_frequent
-from parallel_arm.strategies.shared.levelwise import mine_by_levels
-from parallel_arm.strategies.shared.second_pass import rotating, second_pass
+from parallel_arm.strategies.steps.job import Job
+from parallel_arm.strategies.steps.levels import Level, count_support, keep_frequent
+from parallel_arm.strategies.steps.levelwise import mine_by_levels
+from parallel_arm.strategies.steps.second_pass import rotating, second_pass
 from parallel_arm.ttree.counting.projection import project
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices, Members

@@ -9,10 +9,10 @@ import math
 from parallel_arm.errors import InputError
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.strategies.data import count_share
-from parallel_arm.strategies.shared.job import Job
-from parallel_arm.strategies.shared.levels import Level, keep_frequent
-from parallel_arm.strategies.shared.levelwise import mine_by_levels
-from parallel_arm.strategies.shared.second_pass import second_pass
+from parallel_arm.strategies.steps.job import Job
+from parallel_arm.strategies.steps.levels import Level, keep_frequent
+from parallel_arm.strategies.steps.levelwise import mine_by_levels
+from parallel_arm.strategies.steps.second_pass import second_pass
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 

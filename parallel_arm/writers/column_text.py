@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parallel_arm.model.arrow import string_array
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
@@ -12,8 +13,7 @@ from parallel_arm.writers.columns import Column, Columns, Texts
 from parallel_arm.writers.formats import FORMATS, UNSAFE_ALONE, lone_label
 from parallel_arm.writers.labels import Labels
 from parallel_arm.writers.lines import NO_HEADS
-from parallel_arm.writers.tables import string_array
-from parallel_arm.writers.text import Lines, Write
+from parallel_arm.writers.text import LineWriter, Write
 
 _NO_COUNTS = np.empty(0, np.int32)
 _NEEDS_CARE = rf'[",;\\]|{UNSAFE_ALONE}'
@@ -24,7 +24,7 @@ class ColumnText:
         """The items are numbered in label order."""
         first = names.index("antecedent")
         self._is_json, self._heads, self._fields = format == "jsonl", names[:first], names[first:]
-        self._lines = Lines(format, labels, self._fields, write, self._heads)
+        self._lines = LineWriter(format, labels, self._fields, write, self._heads)
         self.header = self._lines.header
 
     def add(self, columns: Columns) -> None:

@@ -12,10 +12,10 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.kernels import I32, I64
-from parallel_arm.runtime.kernels.machine import PADDING
+from parallel_arm.runtime.kernels import I32, I64, kernel
+from parallel_arm.runtime.kernels.machine import PADDING, lowest_bit
+from parallel_arm.ttree.counting.recode import renumbered
 from parallel_arm.writers.formats import LineFormat
-from parallel_arm.writers.set_order import in_order
 
 _MANY_LABELS = 1 << 12
 _SPARE_BYTES = 16
@@ -72,3 +72,30 @@ class Labels:
         text[breaks] = ord(line_format.separator)
         offsets = np.append(_SPARE_BYTES, breaks + 1).astype(np.int32)
         return Strings(text, offsets[:-1], offsets[1:])
+
+
+def in_order(rows: Rows, places: I32) -> Rows:
+    """Return rows of the items' places, ascending."""
+    if rows.items.size == rows.height and np.diff(rows.offsets).all():
+        return Rows(rows.offsets, places[rows.items])
+    if places.size > 128:
+        return renumbered(rows, places)
+    items = np.empty_like(rows.items)
+    _sort_as_bits(rows, places, items)
+    return Rows(rows.offsets, items)
+
+
+@kernel
+def _sort_as_bits(rows: Rows, places: I32, items: I32) -> None:
+    """Long sets come from dense data, whose few items fit the bits of two words."""
+    at = to = 0
+    for row in range(rows.offsets.size - 1):
+        low = high = 0
+        while at < rows.offsets[row + 1]:
+            place, at = places[rows.items[at]] + 0, at + 1
+            bit = 1 << (place & 63)
+            low, high = low | bit & (place >> 6) - 1, high | bit & -(place >> 6)
+        while low:
+            items[to], to, low = lowest_bit(low), to + 1, low & low - 1
+        while high:
+            items[to], to, high = 64 + lowest_bit(high), to + 1, high & high - 1

@@ -22,7 +22,7 @@ from parallel_arm.runtime.spill import write_at
 from parallel_arm.runtime.sweeper import swept
 from parallel_arm.runtime.whole_file import Draft
 from parallel_arm.writers.committing import Stamp
-from parallel_arm.writers.draft_offer import Offer
+from parallel_arm.writers.draft_handle import DraftHandle
 from parallel_arm.writers.held import HeldSlices
 from parallel_arm.writers.spot_checks import SpotChecks, first_lost
 
@@ -284,15 +284,15 @@ class OutputFile:
     def _share_draft(self) -> None:
         """Find out whether all ranks can write to rank 0's draft. This is collective."""
         comm, draft = self._comm, self._draft
-        offer = comm.from_root(lambda: Offer.of(draft, self.size) if draft else None)
-        self.can_resume = bool(offer)
-        if not offer:
+        handle = comm.from_root(lambda: DraftHandle.of(draft, self.size) if draft else None)
+        self.can_resume = bool(handle)
+        if not handle:
             return
-        self._token_end = offer.at + len(offer.token)
+        self._token_end = handle.at + len(handle.token)
         if not comm.is_root:
             self.close()
-            self.descriptor = offer.open()
-        self._direct = comm.sum(offer.is_writable(comm, self.descriptor)) == comm.size
+            self.descriptor = handle.open()
+        self._direct = comm.sum(handle.is_writable(comm, self.descriptor)) == comm.size
         self._locks = self._direct and comm.node_ranks < comm.size
 
 

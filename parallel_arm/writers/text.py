@@ -27,7 +27,7 @@ _ITEMSET_FIELDS = ("items", "count", "support")
 _SHORTEST_REAL = len("0.5")
 
 
-class Lines:
+class LineWriter:
     """Formats fields in a format. Only text leaves a set's items in the tree's order."""
 
     def __init__(
@@ -74,7 +74,7 @@ class ItemsetText:
             )
         else:
             self._lister = Lister(len(items.labels), lengths)
-            self._lines = Lines(format, labels, _ITEMSET_FIELDS, write)
+            self._lines = LineWriter(format, labels, _ITEMSET_FIELDS, write)
             self.header = self._lines.header
 
     def add(self, chunk: I64, skip: int, take: int) -> None:
@@ -106,7 +106,7 @@ class RuleText:
             self._measures = tuple(dict.fromkeys(["confidence", *query.measures]))
         fields = ["antecedent", "consequent", *self._counts, *self._measures]
         fields += similar_of(Rules.join([]), items)
-        self._lines = Lines(format, labels or Labels(items.labels), fields, write)
+        self._lines = LineWriter(format, labels or Labels(items.labels), fields, write)
         self._items = items
         self.header = self._lines.header
 

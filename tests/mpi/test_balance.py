@@ -14,8 +14,8 @@ from parallel_arm.readers.files import FileReader
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import calling
-from parallel_arm.strategies.shared import by_rows
-from parallel_arm.strategies.shared.balance import rebalance
+from parallel_arm.strategies import candidate_rows
+from parallel_arm.strategies.steps.balance import rebalance
 from parallel_arm.ttree.search.depth_first import DepthFirst
 from parallel_arm.ttree.search.from_rows import RowMiner
 
@@ -59,8 +59,8 @@ def test_a_slow_rank_does_little(world, data, monkeypatch, owner, name, options)
     query = {"min_count": 3, "no_rules": True, **options}
     expected = parallel_arm.mine(data, **query).itemsets
     monkeypatch.setattr("parallel_arm.readers.shares._LEAST_CLAIM_BYTES", 500)
-    monkeypatch.setattr("parallel_arm.strategies.shared.by_rows._LEAST_WORK", 1)
-    monkeypatch.setattr("parallel_arm.strategies.shared.scheduling.LEAST_WORK", 1)
+    monkeypatch.setattr("parallel_arm.strategies.candidate_rows._LEAST_WORK", 1)
+    monkeypatch.setattr("parallel_arm.strategies.steps.scheduling.LEAST_WORK", 1)
     calls = slow_on_rank_1(world, monkeypatch, owner, name)
     assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
     counts = world.allgather(len(calls))
@@ -71,12 +71,12 @@ def test_auto_leaves_count_when_the_tree_turns_out_large(world, data, monkeypatc
     query = {"min_count": 3, "no_rules": True}
     expected = parallel_arm.mine(data, **query).itemsets
     for name, value in {
-        "auto.by_rows.case_for_rows": lambda job, rows: None,
+        "auto.candidate_rows.case_for_rows": lambda job, rows: None,
         "auto.work_on_root": lambda job, frontier: 0 * frontier.position,
         "auto._CACHE_BYTES": 0,
         "auto._DEEP_SCANS": 4,
         "auto._CHEAP_CANDIDATES": 0,
-        "shared.levelwise._LEAST_WORK": 1,
+        "steps.levelwise._LEAST_WORK": 1,
     }.items():
         monkeypatch.setattr(f"parallel_arm.strategies.{name}", value)
     result = parallel_arm.mine(data, comm=world, **query)
@@ -100,7 +100,7 @@ def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch
     """Rank 1 is held up in its scans of rows that do not fit at once, and answers thieves there."""
     query = {"min_count": 3, "no_rules": True, "redistribute_at": 2}
     expected = parallel_arm.mine(data, **query).itemsets
-    trim, depths = by_rows.trim, [0]
+    trim, depths = candidate_rows.trim, [0]
 
     def slow_trim(*arguments):
         depths.append(depths[-1] + 1)
@@ -110,9 +110,11 @@ def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch
         depths.append(depths[-1] - 1)
         return trim(*arguments)
 
-    monkeypatch.setattr(by_rows, "trim", slow_trim)
-    monkeypatch.setattr(by_rows, "_room", lambda job: 4000)
-    monkeypatch.setattr(by_rows, "_LEAST_WORK", 1)
-    monkeypatch.setattr(by_rows, "_SCATTER_BYTES", 20_000)  # so that there are several blocks
+    monkeypatch.setattr(candidate_rows, "trim", slow_trim)
+    monkeypatch.setattr(candidate_rows, "_room", lambda job: 4000)
+    monkeypatch.setattr(candidate_rows, "_LEAST_WORK", 1)
+    monkeypatch.setattr(
+        candidate_rows, "_SCATTER_BYTES", 20_000
+    )  # so that there are several blocks
     assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
     assert max(world.allgather(max(depths))) == 2

@@ -10,7 +10,7 @@ import pytest
 import support
 
 import parallel_arm
-from parallel_arm.strategies.shared import second_pass
+from parallel_arm.strategies.steps import second_pass
 
 pytestmark = pytest.mark.mpi
 

@@ -58,7 +58,7 @@ def test_files_are_those_of_one_rank(world, shared, tmp_path, extension, options
 @pytest.mark.parametrize("extension", ["txt", "parquet"])
 def test_so_they_are_through_rank_0(world, shared, tmp_path, monkeypatch, extension):
     expected = write(tmp_path, extension)[1]
-    monkeypatch.setattr("parallel_arm.writers.draft_offer.Offer.open", lambda offer: -1)
+    monkeypatch.setattr("parallel_arm.writers.draft_handle.DraftHandle.open", lambda offer: -1)
     assert write(shared, extension, world)[1] == expected
 
 

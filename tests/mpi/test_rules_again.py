@@ -6,9 +6,9 @@ import pytest
 import support
 
 import parallel_arm
-from parallel_arm.analysis.rules_again import rules_again
 from parallel_arm.model.options import Execution, Options, Outputs, Query, Reading
 from parallel_arm.pipeline.output.outcome import Keep
+from parallel_arm.pipeline.rules_again import rules_again
 from parallel_arm.runtime.comm import Comm
 
 pytestmark = pytest.mark.mpi
@@ -55,7 +55,7 @@ def test_so_they_are_on_several_nodes(world, shared, monkeypatch):
 
 
 def test_a_rank_parses_only_its_part(world, shared, monkeypatch):
-    from parallel_arm.analysis import blocks
+    from parallel_arm.results import blocks
 
     path, sizes, parse = save(world, shared / "sets.txt"), [], blocks.parse
     monkeypatch.setattr(blocks, "parse", lambda *a: (sizes.append(len(t)) or t for t in parse(*a)))

@@ -12,15 +12,14 @@ import pytest
 import support
 
 import parallel_arm
+from parallel_arm.global_tree import shared_index
+from parallel_arm.global_tree.chunks import ROOT_UNIT, LocalTree, Unit, claimed_chunks
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime import shared_memory
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.memory import Budget
-from parallel_arm.strategies.shared import shared_index
-from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.local_tree import ROOT_UNIT, LocalTree, Unit
 from parallel_arm.ttree.listing.result_counter import ResultCounter
 from parallel_arm.ttree.storage.entries import FLAG, entry, open_path
 from parallel_arm.ttree.storage.index import build_index

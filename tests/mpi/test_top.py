@@ -5,8 +5,8 @@ import pytest
 import support
 
 import parallel_arm
+from parallel_arm.global_tree.merge import listed
 from parallel_arm.pipeline import search
-from parallel_arm.pipeline.listed import listed
 from parallel_arm.pipeline.top import ranking, threshold
 
 pytestmark = pytest.mark.mpi
@@ -61,7 +61,7 @@ def test_each_rank_ranks_its_share(world, monkeypatch, baskets):
         held.extend(sets.counts.size for _, sets in stretches)
         return listed(context, stretches)
 
-    monkeypatch.setattr("parallel_arm.pipeline.listed.listed", noted)
+    monkeypatch.setattr("parallel_arm.pipeline.search.listed", noted)
     monkeypatch.setattr(ranking, "_RUN_BYTES", 1 << 20)
     assert top(world, baskets, size).num_rows == size
     assert sum(held) < 1.3 * size / world.size
@@ -84,7 +84,7 @@ def test_false_alarms_come_to_an_end(world, monkeypatch, searches):
         self.count, self._share = 1, 1
 
     monkeypatch.setattr(threshold.Threshold, "__init__", far_too_low)
-    monkeypatch.setattr("parallel_arm.strategies.shared.local_tree.CHUNK_ENTRIES", 8)
+    monkeypatch.setattr("parallel_arm.global_tree.chunks.CHUNK_ENTRIES", 8)
     baskets = dense(11, 40)
     expected = sorted(oracle.itemsets(baskets, 1).values(), reverse=True)[:300]
     with support.alarm(30):

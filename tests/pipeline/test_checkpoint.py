@@ -96,8 +96,8 @@ def test_a_killed_rank_loses_nothing(tmp_path, job, seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_any_part_of_a_checkpoint_resumes_to_the_same_result(tmp_path, quest, monkeypatch, seed):
     support.shrink_units(monkeypatch)
-    monkeypatch.setattr("parallel_arm.strategies.shared.local_tree.CHUNK_ENTRIES", 200)
-    monkeypatch.setattr("parallel_arm.strategies.shared.tasks._BYTES_A_CANDIDATE", 64)
+    monkeypatch.setattr("parallel_arm.global_tree.chunks.CHUNK_ENTRIES", 200)
+    monkeypatch.setattr("parallel_arm.strategies.steps.tasks._BYTES_A_CANDIDATE", 64)
     monkeypatch.setattr("parallel_arm.pipeline.output.itemsets._SLICE_LINES", 9999)
     monkeypatch.setattr("parallel_arm.pipeline.output.rules._SLICE", 99999)
     monkeypatch.setattr("parallel_arm.model.transactions.BLOCK_ITEMS", 99999)
@@ -240,7 +240,7 @@ def test_a_checkpoint_of_a_later_release_is_refused(tmp_path):
 
 
 def test_units_that_are_foreign_reordered_or_unfinished_are_not_used(tmp_path, monkeypatch):
-    monkeypatch.setattr("parallel_arm.strategies.shared.local_tree.CHUNK_ENTRIES", 3)
+    monkeypatch.setattr("parallel_arm.global_tree.chunks.CHUNK_ENTRIES", 3)
     expected = mine(support.FIVE_ROWS, checkpoint=tmp_path / "saved").itemsets
     (unit,) = tmp_path.glob("saved/unit-*")
     with zipfile.ZipFile(unit) as archive:

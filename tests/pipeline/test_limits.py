@@ -13,8 +13,8 @@ import support
 from support import refusal
 
 from parallel_arm import LimitError, mine
-from parallel_arm.pipeline.output import outlook
 from parallel_arm.strategies import count
+from parallel_arm.writers import forecast
 
 
 def set_free_bytes(monkeypatch, free):
@@ -84,7 +84,7 @@ def test_a_guess_at_a_file_s_size_is_told_and_stops_nothing(tmp_path, monkeypatc
     set_free_bytes(monkeypatch, 1)
     support.small_rounds(monkeypatch, 2000)
     clock = itertools.count(step=2)
-    monkeypatch.setattr(outlook, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     output = name.partition(".")[0]
     query = {"max_consequent": 1, "no_itemsets": True} if output == "rules" else {}
     result = mine([range(9)], **{output: tmp_path / name}, **query)
@@ -110,14 +110,14 @@ def test_far_too_many_rules_are_refused_by_a_sample(tmp_path):
     ids=["itemsets", "rules"],
 )
 def test_a_long_run_says_what_to_expect(caplog, monkeypatch, options, step):
-    update, later = outlook.Outlook.update, itertools.count()
+    update, later = forecast.Forecast.update, itertools.count()
 
     def update_and_soon_stop(*arguments):
         update(*arguments)
         if caplog.messages and next(later):
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(outlook.Outlook, "update", update_and_soon_stop)
+    monkeypatch.setattr(forecast.Forecast, "update", update_and_soon_stop)
     with pytest.raises(KeyboardInterrupt), support.alarm(60):
         mine([range(40)], max_results=1e15, **options)
     (message,) = caplog.messages
@@ -131,7 +131,7 @@ def test_slow_first_passes_are_not_taken_for_a_slow_search(caplog, monkeypatch):
         now[0] += 1000
         return second_pass(*arguments, **keywords)
 
-    monkeypatch.setattr(outlook, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: now[0]))
     monkeypatch.setattr(count, "second_pass", slow_pass)
     assert mine([[1, 2, 3], [1, 2], [2, 3], [1, 3]], min_count=1, strategy="count").itemsets
     assert now[0] and not caplog.messages

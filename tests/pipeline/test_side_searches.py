@@ -11,7 +11,7 @@ import support
 from support import alarm, refusal, rules_of, run
 
 from parallel_arm import InputError, LimitError, mine
-from parallel_arm.pipeline.top.rules import RuleSearch, _proofs
+from parallel_arm.pipeline.best_rules import RuleSearch, _lower_bounds
 from parallel_arm.rules.measures import Counts
 
 PROMPT = 30
@@ -51,7 +51,7 @@ def test_a_busy_machine_gives_the_same_advice(monkeypatch):
         RuleSearch.descend,
     )
     hint = mine(**query).stats["hint"]
-    monkeypatch.setattr("parallel_arm.pipeline.top.advice._SECONDS", 0.01)
+    monkeypatch.setattr("parallel_arm.pipeline.advice._SECONDS", 0.01)
     monkeypatch.setattr(RuleSearch, "descend", lambda *given: time.sleep(0.05) or descend(*given))
     assert mine(**query).stats["hint"] == hint and "rule(s), try" in hint
 
@@ -81,7 +81,7 @@ def test_a_low_limit_still_admits_best_rules_that_fit_it():
 def test_a_long_search_is_refused_with_a_count_that_gives_the_answer(monkeypatch):
     rows, best = support.similar_baskets(13, 200), {"top_rules": 10, "sort_by": "leverage"}
     expected = mine(rows, **best)
-    monkeypatch.setattr("parallel_arm.pipeline.top.rules._TRIAL_RESULTS", 20_000, raising=False)
+    monkeypatch.setattr("parallel_arm.pipeline.best_rules._TRIAL_RESULTS", 20_000, raising=False)
     with pytest.raises(LimitError, match="may have to reach count") as refused:
         mine(rows, **best, max_results=1_000_000)
     count = int(str(refused.value).rpartition("--min-count ")[2].split()[0])
@@ -89,7 +89,7 @@ def test_a_long_search_is_refused_with_a_count_that_gives_the_answer(monkeypatch
     assert mine(rows, **best).rules.equals(expected.rules)
 
 
-def test_a_proof_is_the_least_count_that_could_reach_a_leverage():
+def test_a_lower_bound_is_the_least_count_that_could_reach_a_leverage():
     rng, n = random.Random(0), 500
     sides = [(rng.randint(1, n), rng.randint(1, n)) for _ in range(2000)]
     rules = [(rng.randint(max(1, a + c - n), min(a, c)), a, c) for a, c in sides]
@@ -98,7 +98,7 @@ def test_a_proof_is_the_least_count_that_could_reach_a_leverage():
         next((b for b in range(1, both) if b * (n - b) >= both * n - a * c), both)
         for both, a, c in rules
     ]
-    assert _proofs(Counts(*np.array(rules).T, n), "leverage").tolist() == expected
+    assert _lower_bounds(Counts(*np.array(rules).T, n), "leverage").tolist() == expected
 
 
 @pytest.mark.parametrize("option", ["consequent", "antecedent", "containing"])

@@ -9,7 +9,8 @@ import pytest
 
 from parallel_arm import InputError
 from parallel_arm.model.labels import Vocabulary
-from parallel_arm.readers.sources import Share, Source
+from parallel_arm.readers.input_file import Source
+from parallel_arm.readers.sources import Share
 from parallel_arm.readers.text.byte_stream import ByteStream
 from parallel_arm.readers.text.reader import TextReader
 from parallel_arm.readers.text.splitter import BLANKS, LINES, Dialect

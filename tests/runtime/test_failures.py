@@ -85,7 +85,7 @@ def test_a_rank_that_runs_out_of_memory_at_any_line(tmp_path, name):
 def failing_on_rank_1(step, *arguments):
     program = f"""if True:
         import os
-        from parallel_arm.pipeline.top.rules import RuleSearch
+        from parallel_arm.pipeline.best_rules import RuleSearch
 
         def fail(*arguments):
             raise MemoryError

@@ -32,7 +32,7 @@ def test_a_small_budget_is_kept_and_changes_no_byte(tmp_path, data, strategy):
 
 def test_a_tree_that_spills_is_counted(monkeypatch):
     assert parallel_arm.mine(FIVE_ROWS).stats["spilled_bytes"] == 0
-    monkeypatch.setattr("parallel_arm.strategies.shared.local_tree._MOST_RESIDENT", 0)
+    monkeypatch.setattr("parallel_arm.global_tree.chunks._MOST_RESIDENT", 0)
     assert parallel_arm.mine(FIVE_ROWS).stats["spilled_bytes"] > 0
 
 
@@ -145,7 +145,7 @@ def test_repeated_calls_leak_nothing(quest):
 
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_frequent_pairs_are_held_to_the_budget_however_they_are_counted(monkeypatch, is_sparse):
-    step = "parallel_arm.strategies.shared.second_pass"
+    step = "parallel_arm.strategies.steps.second_pass"
     monkeypatch.setattr(f"{step}.is_sparse", lambda job: is_sparse)
     monkeypatch.setattr(f"{step}._BYTES_A_PAIR", 1 << 40)
     if is_sparse:  # where they must be refused while they are listed, and not only afterwards

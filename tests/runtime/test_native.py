@@ -212,4 +212,4 @@ def test_the_cpu_s_features_are_those_that_llvm_finds():
     import llvmlite.binding as llvm
 
     found, known = levels.features(checkout.cpu_library()), llvm.get_host_cpu_features()
-    assert {name for name in levels.LEVELS[-1].needs if known.get(name)} == found & set(known)
+    assert {name for name in levels.CPU_LEVELS[-1].needs if known.get(name)} == found & set(known)

@@ -9,7 +9,7 @@ from support import sets_of
 
 from parallel_arm import mine
 from parallel_arm.pipeline import setup
-from parallel_arm.strategies.shared import second_pass
+from parallel_arm.strategies.steps import second_pass
 from parallel_arm.ttree.search import depth_first
 from parallel_arm.ttree.search.merged import Policy
 

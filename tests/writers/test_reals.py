@@ -9,7 +9,7 @@ import support
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
-from parallel_arm.runtime.native.levels import LEVELS
+from parallel_arm.runtime.native.levels import CPU_LEVELS
 from parallel_arm.writers.lines import LineFormatter
 
 
@@ -62,7 +62,7 @@ def test_no_measure_depends_on_the_cpu():
     """NumPy, the kernels and the C library are each told to take their plainest code."""
     plain = {
         "NPY_DISABLE_CPU_FEATURES": " ".join(np._core._multiarray_umath.__cpu_dispatch__),
-        "PARALLEL_ARM_CPU": LEVELS[0].name,
+        "PARALLEL_ARM_CPU": CPU_LEVELS[0].name,
         "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-FMA,-FMA4,-AVX2,-AVX",
     }
     here, there = (support.execute([sys.executable, "-c", _MEASURING], env) for env in ({}, plain))

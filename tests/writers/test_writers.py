@@ -152,7 +152,7 @@ def test_numbers_are_spelled_as_python_reads_them():
 
 @pytest.mark.parametrize("extension", ["txt", "csv", "jsonl"])
 def test_a_damaged_result_file_is_refused_by_its_line(tmp_path, monkeypatch, extension):
-    monkeypatch.setattr("parallel_arm.analysis.parsing._BLOCK_SIZE", 500)
+    monkeypatch.setattr("parallel_arm.results.parsing._BLOCK_SIZE", 500)
     path = tmp_path / f"rules.{extension}"
     whole = mine(FIVE_ROWS, rules=path).rules
     assert whole["antecedent"] == mine(FIVE_ROWS).rules["antecedent"]

@@ -87,8 +87,8 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 def _mine(comm: "Comm", inputs: list[str], options: Options, show: set[str], verbose: bool) -> None:
     from parallel_arm.cli.terminal import Terminal
+    from parallel_arm.pipeline.mining import execute
     from parallel_arm.pipeline.output.outcome import Keep
-    from parallel_arm.pipeline.run import execute
     from parallel_arm.readers.inputs import Files, Input
 
     terminal = Terminal(comm, options.outputs)

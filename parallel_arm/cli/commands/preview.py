@@ -41,9 +41,9 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) -> None:
     from parallel_arm import log
-    from parallel_arm.analysis.preview import Preview, Step
     from parallel_arm.cli.summary import labelled, size_line
     from parallel_arm.cli.terminal import Terminal
+    from parallel_arm.pipeline.preview import Preview, Step
     from parallel_arm.readers.inputs import Files
     from parallel_arm.runtime.memory import format_bytes
     from parallel_arm.writers.about import deciding, spelled

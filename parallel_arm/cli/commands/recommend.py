@@ -56,12 +56,12 @@ def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None
     import pyarrow as pa
 
     from parallel_arm import log
-    from parallel_arm.analysis.applying.rule_bins import may_have_bin
-    from parallel_arm.analysis.applying.rule_parts import RuleParts, labels_in
-    from parallel_arm.analysis.applying.suggester import Suggester
-    from parallel_arm.analysis.selection import lie_within
-    from parallel_arm.cli.applied import rule_table
+    from parallel_arm.apply.rule_bins import may_have_bin
+    from parallel_arm.apply.rule_parts import RuleParts, labels_in
+    from parallel_arm.apply.suggester import Suggester
+    from parallel_arm.cli.summary import rule_table
     from parallel_arm.cli.terminal import Terminal
+    from parallel_arm.results.selection import lie_within
     from parallel_arm.runtime.comm import Comm
     from parallel_arm.writers.about import history
 
@@ -95,9 +95,9 @@ def _for_one(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None
 
 
 def _for_many(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
-    from parallel_arm.analysis.applying.application import Request
-    from parallel_arm.analysis.applying.recommending import recommend_all
-    from parallel_arm.cli.applied import overview
+    from parallel_arm.apply.application import Request
+    from parallel_arm.apply.recommending import recommend_all
+    from parallel_arm.cli.summary import applied_overview
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.readers.inputs import Files
 
@@ -114,4 +114,4 @@ def _for_many(comm: "Comm", parsed: argparse.Namespace, options: Options) -> Non
         "Unknown:": unknown.format(**stats["input"]) * bool(stats["input"]["unknown_items"]),
         "Suggested:": "{recommendations:,} item(s), for {served:,} basket(s)".format(**stats),
     }
-    terminal.say_all(overview(stats, results))
+    terminal.say_all(applied_overview(stats, results))

@@ -43,9 +43,9 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _report(comm: "Comm", parsed: argparse.Namespace, options: Options) -> None:
-    from parallel_arm.analysis.report import check_page, write_report
-    from parallel_arm.analysis.saved import read_saved
     from parallel_arm.cli.terminal import Terminal
+    from parallel_arm.report import check_page, write_report
+    from parallel_arm.results.saved import read_saved
 
     check_page(parsed.page)
     terminal, saved, query = Terminal(comm, [parsed.page]), read_saved(parsed.file), options.query

@@ -3,13 +3,7 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from parallel_arm.cli.arguments import (
-    Parser,
-    add_options,
-    add_ranks,
-    names_of,
-    options_of,
-)
+from parallel_arm.cli.arguments import Parser, add_options, add_ranks, names_of, options_of
 from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.model.options import RULE_OPTIONS, Execution, Options
 from parallel_arm.model.thresholds import parse_count
@@ -43,9 +37,9 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _rules(comm: "Comm", path: str, transactions: int | None, options: Options) -> None:
-    from parallel_arm.analysis.rules_again import rules_again
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.pipeline.output.outcome import Keep
+    from parallel_arm.pipeline.rules_again import rules_again
 
     terminal = Terminal(comm, options.outputs)
     imports_done()

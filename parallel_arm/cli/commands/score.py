@@ -38,9 +38,9 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _score(comm: "Comm", path: str, inputs: list[str], options: Options) -> None:
-    from parallel_arm.analysis.applying.application import Request
-    from parallel_arm.analysis.applying.scoring import score
-    from parallel_arm.cli import applied
+    from parallel_arm.apply.application import Request
+    from parallel_arm.apply.scoring import score
+    from parallel_arm.cli.summary import applied_overview, rule_table
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.readers.inputs import Files
 
@@ -54,7 +54,7 @@ def _score(comm: "Comm", path: str, inputs: list[str], options: Options) -> None
     rules = f"{stats['rules']:,} from {path}, of which {stats['scored']['seen']:,} occur here"
     if untested := stats["scored"]["untested"]:
         rules += f"; the antecedents of {untested:,} never do"
-    terminal.say_all(applied.overview(stats, {"Rules:": rules}))
+    terminal.say_all(applied_overview(stats, {"Rules:": rules}))
     if first.num_rows:
-        table = applied.rule_table(first, [*_SHOWN, *options.query.measures])
+        table = rule_table(first, [*_SHOWN, *options.query.measures])
         terminal.say("", f"The first {first.num_rows} rule(s):", *table)

@@ -33,17 +33,17 @@ class Reading(NamedTuple):
     """How to understand the input. None leaves the choice to the reader."""
 
     layout: Annotated[str | None, p.one_of(LAYOUTS), "default: recognised, if it is clear"] = None
-    basket_column: Annotated[p.Columns, "long form: what names a basket"] = ()
-    item_column: Annotated[p.Columns, "the column of items; several give column=value"] = ()
+    basket_column: Annotated[p.ColumnNames, "long form: what names a basket"] = ()
+    item_column: Annotated[p.ColumnNames, "the column of items; several give column=value"] = ()
     split: Annotated[p.Split, "a cell holds several items: between this, or as a 'list'"] = None
-    fill_down: Annotated[p.Columns, "long form: an empty cell takes the value above it"] = ()
-    no_fill_down: Annotated[p.Columns, "long form: an empty cell is missing; do not ask"] = ()
+    fill_down: Annotated[p.ColumnNames, "long form: an empty cell takes the value above it"] = ()
+    no_fill_down: Annotated[p.ColumnNames, "long form: an empty cell is missing; do not ask"] = ()
     where: Annotated[p.Conditions, "keep only the rows that pass, as 'Quantity > 0'"] = ()
     date_format: Annotated[p.Format, "how --where reads other dates than ISO's, as %d/%m/%Y"] = None
     lookup: Annotated[p.File, "a table that gives each item its name or category"] = None
-    lookup_key: Annotated[p.Column, "the lookup's column of items"] = None
-    lookup_label: Annotated[p.Column, "the lookup's column of labels"] = None
-    drop_column: Annotated[p.Columns, "a column to leave out"] = ()
+    lookup_key: Annotated[p.ColumnName, "the lookup's column of items"] = None
+    lookup_label: Annotated[p.ColumnName, "the lookup's column of labels"] = None
+    drop_column: Annotated[p.ColumnNames, "a column to leave out"] = ()
     bins: Annotated[p.Bins, "tables: cut numeric columns into N bins of equal counts"] = None
     sep: Annotated[p.Separator, "the separator: a character, tab or blank"] = None
     encoding: Annotated[p.Encoding, "the text's encoding (default utf-8)"] = None
@@ -65,8 +65,10 @@ class Query(NamedTuple):
     min_length: Annotated[int, p.COUNT, "fewest items in a set"] = 1
     max_length: Annotated[p.Count, "most items in a set"] = None
     top: Annotated[p.Count, "only the N most frequent sets; needs no support"] = None
-    containing: Annotated[p.Labels, "an item that every set must hold"] = ()
-    exclude: Annotated[p.Labels, "an item to remove from the data, or a pattern with * or ?"] = ()
+    containing: Annotated[p.ItemNames, "an item that every set must hold"] = ()
+    exclude: Annotated[
+        p.ItemNames, "an item to remove from the data, or a pattern with * or ?"
+    ] = ()
     textbook: Annotated[p.Switch, "the full subset test, no shortcuts, Apriori-T's counters"] = (
         False
     )
@@ -78,12 +80,12 @@ class Query(NamedTuple):
     confidence: Annotated[Fraction, p.CONFIDENCE, "least confidence (default 80%)"] = Fraction(4, 5)
     max_consequent: Annotated[p.Count, "most items in a consequent (default: any number)"] = None
     max_antecedent: Annotated[p.Count, "most items in an antecedent (default: any number)"] = None
-    antecedent: Annotated[p.Labels, "an item or pattern that antecedents may hold"] = ()
-    consequent: Annotated[p.Labels, "an item or pattern that consequents may hold"] = ()
+    antecedent: Annotated[p.ItemNames, "an item or pattern that antecedents may hold"] = ()
+    consequent: Annotated[p.ItemNames, "an item or pattern that consequents may hold"] = ()
     min_lift: Annotated[p.Ratio, "least lift"] = None
     non_redundant: Annotated[p.Switch, "drop a rule if a more general one is as confident"] = False
     min_improvement: Annotated[p.Margin, "least gain in confidence over more general rules"] = None
-    significant: Annotated[p.Level, "keep rules that pass Fisher's test, with a correction"] = None
+    significant: Annotated[p.Alpha, "keep rules that pass Fisher's test, with a correction"] = None
     measures: Annotated[tuple[str, ...], p.any_of(MEASURES), f"add all, or any of {_MORE}"] = ()
     sort_by: Annotated[
         str | None, _RANKING, "rank the rules by this or by count, not confidence"

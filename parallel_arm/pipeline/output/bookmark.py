@@ -34,7 +34,7 @@ _KEPT_DRAFT = regex(r"\..*\.[0-9a-f]{8}\.part", re.DOTALL)
 _NO_WORDS = np.empty(0, np.int32)
 
 
-class Progress(NamedTuple):
+class StepState(NamedTuple):
     """What a step has done. Its sinks know the rest."""
 
     position: Position = Position()
@@ -70,19 +70,19 @@ class Bookmark:
     def _seal(self) -> str:
         return _as_json(self._identity).decode()
 
-    def resume(self) -> Progress:
-        """Bring the sinks to where an earlier run left them, and return its progress."""
+    def resume(self) -> StepState:
+        """Bring the sinks to where an earlier run left them, and return its state."""
         if not (checkpoint := self._checkpoint):
-            return Progress()
+            return StepState()
         name, members = self._latest(checkpoint) if self._comm.is_root else (None, [])
         state = self._comm.bcast(_from_json(members[0]) if members else None)
-        progress = self._restore(checkpoint, state, members[1:]) if state else None
+        step_state = self._restore(checkpoint, state, members[1:]) if state else None
         if self._comm.is_root:
-            kept = [name, *state["runs"]] if progress else []
-            if remove_bookmarks(checkpoint, self._step, kept) and not progress:
+            kept = [name, *state["runs"]] if step_state else []
+            if remove_bookmarks(checkpoint, self._step, kept) and not step_state:
                 log.warning(f"the {self._step} that were saved cannot be used, and are made again")
-        self._is_saved = progress is not None
-        return progress or Progress()
+        self._is_saved = step_state is not None
+        return step_state or StepState()
 
     def is_due(self, is_last: bool) -> bool:
         """Say whether to save after this round. A step that is soon over is not worth it."""
@@ -91,10 +91,10 @@ class Bookmark:
         is_late = time.monotonic() - self._saved_at >= _SECONDS_A_SAVE
         return self._comm.sum(is_late or (is_last and self._is_saved)) > 0
 
-    def save(self, progress: Progress) -> None:
+    def save(self, step_state: StepState) -> None:
         comm, sink, checkpoint = self._comm, self._sink, self._checkpoint
         assert checkpoint
-        for run in progress.runs[len(self._run_names) :]:
+        for run in step_state.runs[len(self._run_names) :]:
             name = f"rules-{checkpoint.run}-{comm.rank}-{len(self._run_names)}.sorted"
             checkpoint.store(self._seal, name, 1, [_bytes_of(run.get())])
             self._run_names.append(name)
@@ -103,18 +103,18 @@ class Bookmark:
             mark = mark._replace(draft=os.path.relpath(mark.draft, checkpoint.folder.resolve()))
         state = {
             "version": BOOKMARK_VERSION,
-            "position": progress.position,
-            "written": progress.written,
-            "tally": progress.tally,
+            "position": step_state.position,
+            "written": step_state.written,
+            "tally": step_state.tally,
             "runs": [name for names in comm.gather(self._run_names) for name in names],
             "file": mark,
             "delivered": comm.sum(sink.delivered) if sink else 0,
             "entries": list(map(len, sink.entries)) if sink else [],
         }
         if comm.is_root:
-            name = f"{self._step}-{progress.position.lines}-{progress.written}.zip"
+            name = f"{self._step}-{step_state.position.lines}-{step_state.written}.zip"
             entries = b"".join(sink.entries if sink else [])
-            members = [_as_json(state), _bytes_of(progress.best), entries]
+            members = [_as_json(state), _bytes_of(step_state.best), entries]
             checkpoint.store(self._seal, name, len(members), members)
             if sink:
                 sink.file.keep_draft()
@@ -130,7 +130,7 @@ class Bookmark:
 
     def _restore(
         self, checkpoint: "Checkpoint", state: dict[str, Any], members: list[bytes]
-    ) -> Progress | None:
+    ) -> StepState | None:
         from parallel_arm.writers.output_file import Mark
 
         comm, sink, runs = self._comm, self._sink, []
@@ -150,7 +150,7 @@ class Bookmark:
                 entries = entries[size:]
         self._run_names, self.resumed_lines = names, state["position"][0]
         best = _words_of(members[0]) if members else _NO_WORDS
-        return Progress(Position(*state["position"]), state["written"], state["tally"], best, runs)
+        return StepState(Position(*state["position"]), state["written"], state["tally"], best, runs)
 
 
 def remove_bookmarks(checkpoint: "Checkpoint", step: str, kept: Sequence[Any] = ()) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Query
 from parallel_arm.pipeline.output.sinks import FileSink, MemorySink, Part, Sink, listing
@@ -11,7 +12,6 @@ from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import order_by
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers import format_of
 from parallel_arm.writers.labels import Labels

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from parallel_arm.pipeline.output.bookmark import Bookmark, Progress
-from parallel_arm.pipeline.output.outlook import FEWER_ITEMSETS, Outlook
+from parallel_arm.global_tree.merge import GlobalTree
+from parallel_arm.pipeline.output.bookmark import Bookmark, StepState
 from parallel_arm.pipeline.output.rounds import Rounds
 from parallel_arm.pipeline.output.sinks import FileSink, Part, Sink
 from parallel_arm.pipeline.output.slicing import Slicer
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.strategies.shared.global_tree import GlobalTree
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
+from parallel_arm.writers.forecast import FEWER_ITEMSETS, Forecast
 
 _SMALL_OUTPUT, _SLICE_LINES = 1 << 15, 1 << 19
 """The lines for which it pays to send one more rank its chunks, and a rank's first round."""
@@ -41,15 +41,15 @@ def send_itemsets(
 
     start = bookmark.resume().position
     target = next((sink for sink in sinks if isinstance(sink, FileSink)), None)
-    outlook = Outlook(context, FEWER_ITEMSETS, target.file if target else None)
-    outlook.may_speak &= not start.lines
+    forecast = Forecast(context, FEWER_ITEMSETS, target.file if target else None)
+    forecast.may_speak &= not start.lines
     if target and target.least_size:
-        outlook.require(target.least_size)
+        forecast.require(target.least_size)
     workers = min(1 + results.total // _SMALL_OUTPUT, context.comm.size)
     lines = context.budget.block(_SLICE_LINES * _BYTES_A_LINE) // _BYTES_A_LINE
     for position in Rounds(context, results, workers, is_dynamic).run(start, lines, sinks, make):
         done = position.lines / results.total
         context.meter.tick("writing", done)
-        outlook.update(f"writing {results.total:,} itemsets", done)
+        forecast.update(f"writing {results.total:,} itemsets", done)
         if bookmark.is_due(position.lines == results.total):
-            bookmark.save(Progress(position))
+            bookmark.save(StepState(position))

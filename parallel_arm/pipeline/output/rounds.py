@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from parallel_arm.global_tree.chunks import ChunkInfo
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.pipeline.output.sinks import Part, Sink, slice_of
 from parallel_arm.pipeline.output.slicing import Slicer, Window
 from parallel_arm.runtime.comm.stealing import claimed
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.local_tree import ChunkInfo
 from parallel_arm.writers.held import round_bytes
 
 _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004

@@ -9,26 +9,26 @@ import numpy as np
 
 from parallel_arm import log
 from parallel_arm.errors import TooManyResults
+from parallel_arm.global_tree.shared_index import build_shared_index
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Options, Query
 from parallel_arm.model.parameters import UNLIMITED
 from parallel_arm.model.thresholds import format_count
 from parallel_arm.pipeline.output.best_rules import merge_rankings, offer
-from parallel_arm.pipeline.output.bookmark import Bookmark, Progress
+from parallel_arm.pipeline.output.bookmark import Bookmark, StepState
 from parallel_arm.pipeline.output.outcome import RuleSummary
-from parallel_arm.pipeline.output.outlook import FEWER_RULES, SORTING, Outlook
 from parallel_arm.pipeline.output.rounds import Position, Rounds
 from parallel_arm.pipeline.output.sinks import Part, Sink, check_count
 from parallel_arm.pipeline.search import Found
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.filters import Significance, keep_good, splits
-from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator
+from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator, strong_rules
 from parallel_arm.rules.ranking import Ranking
 from parallel_arm.rules.records import pack_rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
-from parallel_arm.strategies.shared.shared_index import build_shared_index
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
+from parallel_arm.writers.forecast import FEWER_RULES, SORTING, Forecast
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.output.sorting import RuleSort
@@ -100,19 +100,19 @@ class RulePhase:
 
             self._sort = RuleSort(self._context, measure, top, found.items.transactions)
         self._takers = [keeper.add for keeper in (self._ranking, self._sort) if keeper]
-        progress = self._resume(bookmark)
+        saved = self._resume(bookmark)
 
-        position = self._make([] if self._sort else sinks, progress.position, bookmark)
+        position = self._make([] if self._sort else sinks, saved.position, bookmark)
         strong, kept, *nearest_miss = self._tally()
         self._refuse(strong, "")
         kept = min(kept, top or kept)
         self._check_room(kept)
 
         if self._sort:
-            outlook = self._outlook(bookmark)
-            for written in self._sort.write(sinks, self._workers, progress.written):
+            forecast = self._forecast(bookmark)
+            for written in self._sort.write(sinks, self._workers, saved.written):
                 self._context.meter.tick("sorting", written / kept)
-                outlook.update(f"writing {kept:,} sorted rules", written / kept)
+                forecast.update(f"writing {kept:,} sorted rules", written / kept)
                 if bookmark.is_due(written == kept):
                     self._save(bookmark, position, written)
         tests = self._significance.tests if self._significance else None
@@ -160,7 +160,7 @@ class RulePhase:
         if work > _SAMPLED_JOB * self._workers:
             expected = self._estimate(generator, lister)
             work = min(work, int(expected) + total * len(found.results.by_length))
-        outlook, place = self._outlook(bookmark), 0
+        forecast, place = self._forecast(bookmark), 0
         keep = self._thinning.add if self._thinning else self._keep
 
         def make(number: int, parts: Iterator[Part]) -> None:
@@ -191,17 +191,17 @@ class RulePhase:
             self._refuse(strong, "at least ")
             context.meter.tick("rules", done)
             if strong < expected:
-                outlook.update(f"making about {_rounded(expected)} rules", strong / expected)
+                forecast.update(f"making about {_rounded(expected)} rules", strong / expected)
             else:
-                outlook.update(f"making over {_rounded(strong)} rules", done)
+                forecast.update(f"making over {_rounded(strong)} rules", done)
             if bookmark.is_due(position.lines == total):
                 self._save(bookmark, position, 0)
         return position
 
-    def _outlook(self, bookmark: Bookmark) -> Outlook:
-        outlook = Outlook(self._context, FEWER_RULES, self._file)
-        outlook.may_speak &= not bookmark.resumed_lines
-        return outlook
+    def _forecast(self, bookmark: Bookmark) -> Forecast:
+        forecast = Forecast(self._context, FEWER_RULES, self._file)
+        forecast.may_speak &= not bookmark.resumed_lines
+        return forecast
 
     def _tally(self) -> list[int]:
         """Return all ranks' strong and kept rules, and the two terms of their nearest miss."""
@@ -223,19 +223,19 @@ class RulePhase:
         if self._sort:
             self._sort.end_run()
         runs = self._sort.runs if self._sort else []
-        bookmark.save(Progress(position, written, self._tally(), pack_rules(*self._best()), runs))
+        bookmark.save(StepState(position, written, self._tally(), pack_rules(*self._best()), runs))
 
-    def _resume(self, bookmark: Bookmark) -> Progress:
+    def _resume(self, bookmark: Bookmark) -> StepState:
         """Rank 0 takes over the figures of all the ranks that an earlier run had."""
-        progress = bookmark.resume()
-        if progress.tally and self._context.comm.is_root:
-            self._strong, self._kept, *nearest_miss = progress.tally
-            self._itemsets, self._nearest_miss = progress.position.lines, Fraction(*nearest_miss)
+        saved = bookmark.resume()
+        if saved.tally and self._context.comm.is_root:
+            self._strong, self._kept, *nearest_miss = saved.tally
+            self._itemsets, self._nearest_miss = saved.position.lines, Fraction(*nearest_miss)
         if self._ranking:
-            offer(self._ranking, progress.best)
+            offer(self._ranking, saved.best)
         if self._sort:
-            self._sort.adopt(progress.runs)
-        return progress
+            self._sort.adopt(saved.runs)
+        return saved
 
     def _estimate(self, generator: RuleGenerator, lister: Lister) -> float:
         """Return the expected number of strong rules, unless they all but surely pass the limit.
@@ -243,8 +243,6 @@ class RulePhase:
         A sample's estimate is twice too high with a chance of at most a half, by Markov's
         inequality. So all of them are with a chance of at most one in 65,536.
         """
-        from parallel_arm.rules.sampling import strong_rules
-
         results, estimates = self._found.results, np.zeros(_SAMPLES)
         for number, part in self._rounds.sample(_SAMPLES * _DRAWS_A_SAMPLE):
             drawn: list[Itemsets] = []

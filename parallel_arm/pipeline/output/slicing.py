@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.global_tree.chunks import ChunkInfo, ChunkTable
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.kernels import F64, I64
-from parallel_arm.strategies.shared.local_tree import ChunkInfo, ChunkTable
 
 
 class Window(NamedTuple):

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from parallel_arm.pipeline.output.outlook import SORTING
 from parallel_arm.pipeline.output.sinks import Sink, slice_of
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
@@ -19,6 +18,7 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.memory import MB
 from parallel_arm.runtime.spill import Stored
+from parallel_arm.writers.forecast import SORTING
 
 _BUCKET_BYTES = 12 * MB
 """Merging a bucket takes about five times as much."""

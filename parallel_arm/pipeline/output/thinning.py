@@ -58,7 +58,7 @@ class Thinning:
         if self._query.per_antecedent:
             self._bring_antecedents_together()
         if self._query.diverse:
-            self._keep_founders(survey)
+            self._keep_representatives(survey)
         return ((records.rules(), records.places()) for records in self._records())
 
     def _end_run(self) -> None:
@@ -101,20 +101,20 @@ class Thinning:
         words = records.take(np.argsort(own)).packed()
         return self._context.spill.put(words), offsets_of(sizes.astype(np.int64))
 
-    def _keep_founders(self, survey: Survey) -> None:
+    def _keep_representatives(self, survey: Survey) -> None:
         comm, query, items = self._context.comm, self._query, self._items
         for records in self._records() if query.per_antecedent else ():
             keys = records.keys(query.ranking, items.transactions)
             note_best(records.rules(), keys, self._is_asked, self._best)
         families = Families(_least_rows(comm, self._best))
-        founders = []
+        representatives = []
         for records in self._records():
-            chosen = families.founders(rules := records.rules(), records.places())
-            founders.append(records.take(chosen).packed().copy())
+            chosen = families.representatives(rules := records.rules(), records.places())
+            representatives.append(records.take(chosen).packed().copy())
             if query.per_antecedent:
                 families.count(rules)
         self._runs = []
-        self._store(joined(founders, np.int32))
+        self._store(joined(representatives, np.int32))
         if items.similar is not None:
             if not query.per_antecedent:  # to make the rules again costs less than to keep them
                 survey(families.count)

@@ -1,1 +1,1 @@
-"""The best few: the threshold for `--top K` and the sets that win, and the support for rules."""
+"""`--top K`: the threshold that K itemsets reach, and the sets that win."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from parallel_arm.global_tree.chunks import LocalTree
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.kernels import F64, I64
-from parallel_arm.strategies.shared.local_tree import LocalTree
 from parallel_arm.ttree.storage.entries import count_of
 
 _NEAR = 1 << 14

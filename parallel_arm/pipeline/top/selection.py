@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.global_tree.chunk_order import ChunkOrder
+from parallel_arm.global_tree.chunks import ChunkInfo, LocalTree, claimed_chunks
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.pipeline.top.histogram import Histogram, results_by_chunk
 from parallel_arm.pipeline.top.ranking import Ranking
-from parallel_arm.strategies.shared.chunk_order import ChunkOrder
-from parallel_arm.strategies.shared.claimed_chunks import claimed_chunks
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.local_tree import ChunkInfo, LocalTree
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
 from parallel_arm.ttree.storage.entries import FLAG, count_of
 

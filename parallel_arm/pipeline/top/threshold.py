@@ -3,10 +3,10 @@
 import math
 
 from parallel_arm.errors import Restart
+from parallel_arm.global_tree.chunks import LocalTree
+from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.pipeline.top.histogram import Histogram
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.strategies.shared.global_tree import GlobalTree
-from parallel_arm.strategies.shared.local_tree import LocalTree
 
 _SMALL_TREE = 1 << 16
 """In entries. To finish a tree of this size costs less than to start again."""
@@ -17,7 +17,7 @@ _TREND_SETS = 64
 _MARGIN, _LAST_GROWTH, _MOST_GROWTH = 1.4, 24, 1024
 
 
-class Plenty(Restart):
+class ThresholdTooLow(Restart):
     """A rank has seen so many sets that a higher threshold is likely to do."""
 
 
@@ -42,7 +42,7 @@ class Threshold:
         if self._is_watched and local.entries >= self._next_look and local.lines >= self._share:
             self._next_look = 2 * local.entries
             if Histogram(local, self.count).count_in_place(Comm(), self._share)[0] > self.count:
-                raise Plenty
+                raise ThresholdTooLow
 
     def rise(self) -> None:
         """Take the count that all ranks' parts of a stopped tree prove. This is collective."""

@@ -16,7 +16,7 @@ from parallel_arm.readers.recognition.asking import settle
 from parallel_arm.readers.recognition.columns import plan_columns
 from parallel_arm.readers.recognition.sample import Sample, called_columns
 from parallel_arm.readers.records import Plan, not_truth, row_of, true_ids
-from parallel_arm.readers.text.tokenizer import trim
+from parallel_arm.readers.text.tokenizer import trim_blanks
 from parallel_arm.runtime.arrays import joined, offsets_of
 from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.runtime.kernels.machine import PADDING
@@ -210,7 +210,7 @@ def _labels(array: pa.Array) -> Strings:
     text = np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]]
     offsets = (offsets - offsets[0]).astype(np.int32)
     spans = Strings(np.pad(text, (0, PADDING)), offsets[:-1].copy(), offsets[1:])
-    trim(spans)
+    trim_blanks(spans)
     return spans
 
 

@@ -1,1 +1,1 @@
-"""The layouts, one a module. Each adds blocks of records to a rank's transactions."""
+"""The layouts. Each adds blocks of records to a rank's transactions."""

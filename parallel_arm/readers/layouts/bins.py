@@ -31,7 +31,7 @@ _LONGEST_NUMBER = 100
 _NO_BIN = -1
 
 
-def is_number(value: str) -> bool:
+def is_decimal(value: str) -> bool:
     return len(value) <= _LONGEST_NUMBER and bool(_NUMBER.fullmatch(value))
 
 
@@ -95,7 +95,7 @@ def _numbers_to_bin(
     comm: Comm, values: list[str], columns: I64, width: int, bins: int
 ) -> tuple[I64, I64]:
     """Return the columns that have many numbers, and where those are among the values."""
-    marks = np.fromiter(map(is_number, values), bool, len(values))
+    marks = np.fromiter(map(is_decimal, values), bool, len(values))
     numbers, total = (
         comm.allreduce(np.bincount(part, minlength=width)) for part in (columns[marks], columns)
     )

@@ -20,7 +20,7 @@ from parallel_arm.readers.layouts.runs import (
     SAME_IDS,
     baskets_of,
     divided,
-    keys_of,
+    keys_of_runs,
     pack_runs,
     padded,
     partition,
@@ -101,7 +101,7 @@ class LongForm:
     ) -> tuple[list[I32], list[I32]]:
         """Return the runs that stay on this rank, and those that must go to each."""
         comm = self._context.comm
-        asked = comm.alltoall_arrays([hashes(keys_of(runs)) for runs in outgoing])
+        asked = comm.alltoall_arrays([hashes(keys_of_runs(runs)) for runs in outgoing])
         sizes = [part.size for part in asked]
         starts = np.arange(0, 8 * sum(sizes), 8, dtype=np.int32)
         text = joined([*asked, np.zeros(PADDING, np.int64)], np.int64).view(np.uint8)

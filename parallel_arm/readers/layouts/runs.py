@@ -21,7 +21,7 @@ def padded(parts: list[I32]) -> I32:
     return joined([*parts, np.zeros(PADDING, np.int32)], np.int32)
 
 
-def keys_of(runs: I32) -> Strings:
+def keys_of_runs(runs: I32) -> Strings:
     keys = Strings(runs.view(np.uint8), *np.empty((2, runs.size // 3), np.int32))
     return keys.take(np.s_[: _find_keys(runs, keys)])
 
@@ -45,7 +45,7 @@ def renumber(runs: I32, places: I32) -> I32:
 
 def baskets_of(parts: list[tuple[I32, I32]], keys: Vocabulary) -> Rows:
     """Group runs by their keys. Each array comes with the ids of its items, or with `SAME_IDS`."""
-    found = [(own.starts, keys.intern(own)) for own in (keys_of(runs) for runs, _ in parts)]
+    found = [(own.starts, keys.intern(own)) for own in (keys_of_runs(runs) for runs, _ in parts)]
     sizes = np.zeros(len(keys), np.int32)
     for (runs, _), (starts, baskets) in zip(parts, found, strict=True):
         np.add.at(sizes, baskets, runs[starts // 4 - 1] >> 16)

@@ -52,11 +52,11 @@ def question(doubt: Doubt, offers: Sequence[Offer]) -> str:
     lines = [f"{doubt.sample.origin}: {doubt.problem}" + " It begins:" * bool(doubt.sample.rows)]
     lines += ["    " + repr(" | ".join(row)[:110])[1:-1] for row in doubt.sample.rows[:4]]
     lines += ["Add one of:"] * bool(offers)
-    lines += [f"    {spelled(offer.options)}    if {offer.when}" for offer in offers]
+    lines += [f"    {as_arguments(offer.options)}    if {offer.when}" for offer in offers]
     return "\n".join(filter(None, [*lines, doubt.hint]))
 
 
-def spelled(options: dict[str, Any]) -> str:
+def as_arguments(options: dict[str, Any]) -> str:
     """Return options as they are typed into a shell."""
     words = []
     for name, value in options.items():

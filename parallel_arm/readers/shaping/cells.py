@@ -13,31 +13,31 @@ from parallel_arm.runtime.arrays import pack, unpack
 from parallel_arm.runtime.kernels import I32, I64
 
 
-class Column(NamedTuple):
+class CellColumn(NamedTuple):
     """Labels. In a column of lists, each level of `offsets` groups those of the next."""
 
     labels: Strings
     offsets: tuple[I32, ...] = ()
 
     @classmethod
-    def of(cls, records: Records, index: int) -> "Column":
+    def of(cls, records: Records, index: int) -> "CellColumn":
         if not (nested := records.flattened(index)):
             return cls(records.column(index))
         inner = cls.of(nested[1], index)
         return cls(inner.labels, (nested[0], *inner.offsets))
 
-    def take(self, rows: np.ndarray) -> "Column":
+    def take(self, rows: np.ndarray) -> "CellColumn":
         levels = []
         for offsets in self.offsets:
             offsets, rows = Rows(offsets, np.arange(offsets[-1], dtype=np.int32)).take(rows)
             levels.append(offsets)
-        return Column(self.labels.take(rows), tuple(levels))
+        return CellColumn(self.labels.take(rows), tuple(levels))
 
     def pack(self) -> I32:
         return pack([packed(self.labels), *self.offsets])
 
     @classmethod
-    def unpack(cls, message: I32) -> "Column":
+    def unpack(cls, message: I32) -> "CellColumn":
         labels, *offsets = unpack(message)
         return cls(unpacked(labels), tuple(offsets))
 
@@ -46,7 +46,7 @@ class Cells:
     """Records of the long layout, given by column. Other columns are those of the `rest`."""
 
     def __init__(
-        self, columns: dict[int, Column], fail: Callable[[int, str], NoReturn],
+        self, columns: dict[int, CellColumn], fail: Callable[[int, str], NoReturn],
         rest: Records | None = None,
     ) -> None:  # fmt: skip
         self._columns, self._fail, self._rest = columns, fail, rest
@@ -75,7 +75,7 @@ class Cells:
         labels, levels = self._columns[index]
         if not levels:
             return None
-        inner = {index: Column(labels, levels[1:])}
+        inner = {index: CellColumn(labels, levels[1:])}
         return levels[0], Cells(inner, lambda at, why: self.fail(row_of(levels[0], at), why))
 
     def baskets(self, dropped: Sequence[int], vocabulary: Vocabulary) -> Rows:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.arrow import as_arrow, as_numpy, marks
 from parallel_arm.model.labels import Strings
-from parallel_arm.readers.shaping.arrow_views import as_arrow, as_numpy, marks
 from parallel_arm.runtime.kernels import I64
 
 _MONTHS = "january february march april may june july august september october november december"

@@ -16,7 +16,7 @@ from parallel_arm.model.label_arrays import concatenated
 from parallel_arm.model.labels import Strings
 from parallel_arm.readers.layouts.keys import has_value, joined_keys, same_as_above
 from parallel_arm.readers.records import Plan, Records
-from parallel_arm.readers.shaping.cells import Cells, Column
+from parallel_arm.readers.shaping.cells import CellColumn, Cells
 from parallel_arm.readers.shaping.values_above import (
     PLACE_WORDS,
     Entries,
@@ -70,7 +70,7 @@ class _Waiting(NamedTuple):
     columns: dict[int, Stored]
 
     def cells(self, column: int) -> Strings:
-        return Column.unpack(self.columns[column].get()).labels
+        return CellColumn.unpack(self.columns[column].get()).labels
 
     def runs(self, column: int) -> _Runs:
         keys = () if column in self.plan.keys else self.plan.keys
@@ -99,11 +99,13 @@ class FillDown:
                     cells[column] = filled_down(cells[column], runs.is_first)
                     self._note(number, runs.last_values(cells[column]))
                     waits |= runs.lack(cells[column])
-        filled = Cells({c: Column(own) for c, own in cells.items()}, records.fail, records)
+        filled = Cells({c: CellColumn(own) for c, own in cells.items()}, records.fail, records)
         if not waits.any():
             return filled
         late = filled.take(np.flatnonzero(waits))
-        columns = {column: self._spill.put(Column.of(late, column).pack()) for column in plan.used}
+        columns = {
+            column: self._spill.put(CellColumn.of(late, column).pack()) for column in plan.used
+        }
         self._waiting.append(_Waiting(plan, place, self._spill.put(rows[waits]), columns))
         return filled.take(np.flatnonzero(~waits))
 
@@ -113,7 +115,7 @@ class FillDown:
             self._complete(number)
         while self._waiting:
             plan, _, _, stored = self._waiting.pop()
-            columns = {column: Column.unpack(own.get()) for column, own in stored.items()}
+            columns = {column: CellColumn.unpack(own.get()) for column, own in stored.items()}
             keys = [columns[key].labels for key in plan.keys]
             yield Cells(columns, partial(_fail, origin, keys)), plan
 
@@ -135,11 +137,13 @@ class FillDown:
             column = block.plan.filled[number]
             runs, cells = block.runs(column), block.cells(column)
             found = answers.take(ids[Entries.unpack([asked.get()]).tickets])
-            found = Column.unpack(Column(found).pack()).labels  # without the other blocks' text
+            found = CellColumn.unpack(
+                CellColumn(found).pack()
+            ).labels  # without the other blocks' text
             sources = np.arange(size := runs.rows.size)
             sources[runs.is_first & runs.lack(cells)] = size + np.arange(found.starts.size)
             cells = filled_down(concatenated([cells, found]).take(sources), runs.is_first)
-            block.columns[column] = self._spill.put(Column(cells).pack())
+            block.columns[column] = self._spill.put(CellColumn(cells).pack())
             self._context.meter.tick("filling down")
 
     def _note(self, number: int, values: Entries) -> None:

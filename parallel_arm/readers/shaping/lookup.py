@@ -10,10 +10,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from parallel_arm.model.label_arrays import by_owner, concatenated, packed, unpacked
+from parallel_arm.model.label_arrays import by_owner, composed, concatenated, packed, unpacked
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.readers.records import Plan, Records
-from parallel_arm.readers.shaping.unicode import composed
 from parallel_arm.runtime.arrays import distinct, offsets_of
 from parallel_arm.runtime.comm import Comm
 

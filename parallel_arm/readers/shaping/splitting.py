@@ -10,7 +10,7 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.regex import regex
-from parallel_arm.readers.text.tokenizer import trim
+from parallel_arm.readers.text.tokenizer import trim_blanks
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.kernels import I32, U8, inline, kernel
 from parallel_arm.runtime.kernels.machine import equal_bits, lowest_bit
@@ -42,7 +42,7 @@ class CellSplitter:
             cell = cells.take(np.s_[row : row + 1]).decoded()[0]
             fail(row, _not_a_list(cell))
         pieces = pieces.take(np.s_[: offsets[-1]])
-        trim(pieces)
+        trim_blanks(pieces)
         return offsets, pieces
 
 

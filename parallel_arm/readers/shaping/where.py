@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.arrow import as_arrow, as_numpy, marks
 from parallel_arm.model.labels import MISSING, Strings, Vocabulary
 from parallel_arm.model.options import Reading
 from parallel_arm.readers.records import Plan, Records
-from parallel_arm.readers.shaping.arrow_views import as_arrow, as_numpy, marks
 from parallel_arm.readers.shaping.conditions import NUMBER, THOUSANDS, Condition
 from parallel_arm.readers.shaping.dates import moment, moments
 from parallel_arm.runtime.kernels import U8

@@ -3,7 +3,7 @@
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.options import Options, Reading
 from parallel_arm.model.transactions import Rows, Transactions
-from parallel_arm.readers.sources import Source
+from parallel_arm.readers.input_file import Source
 from parallel_arm.readers.synthetic.quest import Generator, Quest
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext

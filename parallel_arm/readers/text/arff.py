@@ -105,7 +105,9 @@ def _check(stream: ByteStream, start: int, report: I64) -> None:
         _fail(stream, start, report.astype(np.int32), a.FAULT_AT, a.FAULTS[report[a.FAULT]])
 
 
-def _tokenize(stream: ByteStream, data: bytes, start: int, suffix: bytes, room: Buffer) -> a.Lines:
+def _tokenize(
+    stream: ByteStream, data: bytes, start: int, suffix: bytes, room: Buffer
+) -> a.TokenLines:
     if not data.isascii():
         # Comments are no data, and are often in an older encoding.
         stream.check_utf8(re.sub(rb"(?m)^[ \t]*%[^\r\n]*", lambda m: b" " * len(m[0]), data), start)

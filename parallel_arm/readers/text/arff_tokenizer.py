@@ -32,7 +32,7 @@ _LEFT, _RIGHT, _QUESTION, _ZERO, _ONE, _POINT, _END_OF_FILE = b"{}?01.\x1a"
 _ESCAPES = np.frombuffer(bytes.maketrans(b"abfnrtv", b"\a\b\f\n\r\t\v"), np.uint8)
 
 
-class Lines(NamedTuple):
+class TokenLines(NamedTuple):
     """Line `n`, of those that have tokens, has the tokens `offsets[n]` up to `offsets[n + 1]`."""
 
     tokens: Strings
@@ -40,14 +40,14 @@ class Lines(NamedTuple):
     offsets: I32
 
 
-def tokenize(data: bytes, suffix: bytes, numbers: I32, report: I64) -> Lines:
+def tokenize(data: bytes, suffix: bytes, numbers: I32, report: I64) -> TokenLines:
     """Split whole lines, up to the first fault. The text goes on with a line end and the `suffix`.
 
     `numbers` is room for three times `len(data) + 2` elements.
     """
     text = np.frombuffer(bytearray(b"".join([data, b"\n", suffix, bytes(PADDING)])), np.uint8)
     starts, ends, offsets = numbers.reshape(3, -1)
-    lines = Lines(Strings(text, starts, ends), np.empty(len(data), np.uint8), offsets)
+    lines = TokenLines(Strings(text, starts, ends), np.empty(len(data), np.uint8), offsets)
     report[:] = offsets[0] = 0
     return lines._replace(offsets=offsets[: _tokenize(len(data) + 1, _ESCAPES, lines, report) + 1])
 
@@ -84,7 +84,7 @@ def _unquote(text: U8, at: int, escapes: U8) -> tuple[int, int]:
 
 
 @kernel
-def _tokenize(size: int, escapes: U8, lines: Lines, report: I64) -> int:
+def _tokenize(size: int, escapes: U8, lines: TokenLines, report: I64) -> int:
     """Return the number of lines that have tokens."""
     text, starts, ends = lines.tokens
     at = count = height = size * 0
@@ -123,7 +123,7 @@ def _tokenize(size: int, escapes: U8, lines: Lines, report: I64) -> int:
 
 
 @inline
-def _index(lines: Lines, token: int) -> int:
+def _index(lines: TokenLines, token: int) -> int:
     """Return the whole number that a token is, or -1."""
     text, starts, ends = lines.tokens
     number = 0 if 0 < ends[token] - starts[token] < 10 else -1
@@ -134,7 +134,7 @@ def _index(lines: Lines, token: int) -> int:
 
 
 @inline
-def _fault_after(lines: Lines, token: int, last: int) -> int:
+def _fault_after(lines: TokenLines, token: int, last: int) -> int:
     """Judge what follows an instance's values, which may be a weight of 1."""
     if token == last:
         return 0
@@ -153,7 +153,7 @@ def _fault_after(lines: Lines, token: int, last: int) -> int:
 
 @inline
 def _sparse_row(
-    lines: Lines, token: int, last: int, zeros: Strings, cells: Strings, to: int
+    lines: TokenLines, token: int, last: int, zeros: Strings, cells: Strings, to: int
 ) -> int:
     fault = token * 0
     for column in range(zeros.starts.size):
@@ -170,7 +170,7 @@ def _sparse_row(
 
 
 @kernel
-def arrange(lines: Lines, zeros: Strings, cells: Strings, report: I64) -> None:
+def arrange(lines: TokenLines, zeros: Strings, cells: Strings, report: I64) -> None:
     """Give each line a cell for every attribute.
 
     `zeros` has the value of each attribute that a sparse instance omits, or a negative start.

@@ -122,7 +122,7 @@ class TextRecords:
 
     def _trim(self, cells: Strings) -> Strings:
         if not self._trimmed:
-            t.trim(cells)
+            t.trim_blanks(cells)
         return cells
 
 

@@ -76,7 +76,7 @@ class Splitter:
         cells, offsets = self.split(data, dialect.syntax(ragged=False))
         offsets = offsets[: max(30, int(np.searchsorted(offsets, enough))) + 1]
         cells = cells.take(np.s_[: offsets[-1]])
-        t.trim(cells)
+        t.trim_blanks(cells)
         labels = cells.decoded()
         return [labels[start:end] for start, end in pairwise(offsets.tolist())]
 

@@ -73,15 +73,15 @@ class Comm:
 
     def _survey_nodes(self) -> bool:
         """Find this node's ranks, and say whether any node is crowded. There, take turns."""
-        from parallel_arm.runtime.comm.turns import Doorbell, Turns
+        from parallel_arm.runtime.comm.turns import Turns, WakeUpPipe
 
         affinity = getattr(os, "sched_getaffinity", lambda _: set(range(os.cpu_count() or 1)))
-        doorbell = self._resources.enter_context(contextlib.closing(Doorbell()))
+        pipe = self._resources.enter_context(contextlib.closing(WakeUpPipe()))
         ranks: dict[str, dict[int, Any]] = defaultdict(dict)
         cores: dict[str, set[int]] = defaultdict(set)
         here, self.nodes = os.uname().nodename, []
         for rank, (node, own, address) in enumerate(
-            self.allgather((here, affinity(0), doorbell.address))
+            self.allgather((here, affinity(0), pipe.address))
         ):
             ranks[node][rank] = address
             cores[node] |= own
@@ -97,7 +97,7 @@ class Comm:
         if crowded:
             turns = None
             with contextlib.suppress(OSError):
-                turns = Turns(doorbell, ranks[here], self.rank, len(cores[here]))
+                turns = Turns(pipe, ranks[here], self.rank, len(cores[here]))
                 self._resources.callback(turns.close)
             if self.sum(turns is None) == 0 and here in crowded:
                 self.pace.turns = turns

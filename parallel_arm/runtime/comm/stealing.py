@@ -117,7 +117,7 @@ class _Pool(Generic[T]):
         size = np.array([message.size])
         requests = self._transport.post([(thief, size), (thief, message)], [], REPLY)
         if self._pace.turns:
-            self._pace.turns.ring(thief)
+            self._pace.turns.wake(thief)
         self._transport.wait(requests)
 
     def _steal(self, victim: int) -> list[Any]:

@@ -154,7 +154,7 @@ class Transport:
         self.pace.charge(0, 0, 1)
         self._mpi.Isend(b"", rank, tag).Free()
         if self.pace.turns:
-            self.pace.turns.ring(rank)
+            self.pace.turns.wake(rank)
 
     def notifier(self, tag: int) -> int | None:
         """Return a rank whose empty message has come, and leave the message."""

@@ -15,56 +15,58 @@ from typing import NamedTuple
 
 from parallel_arm.runtime.peer_files import PeerFile
 
-_LONGEST_NAP, _FIRST_NAP, _NAP_UNTIL_RUNG = 0.02, 0.001, 0.2
+_LONGEST_NAP, _FIRST_NAP, _NAP_UNTIL_WOKEN = 0.02, 0.001, 0.2
 
 
 class Address(NamedTuple):
-    bell: PeerFile
-    board: PeerFile
+    pipe: PeerFile
+    clocks: PeerFile
 
 
-class Doorbell:
-    """Lets a rank nap until another of its node rings. Linux alone can open it from there."""
+class WakeUpPipe:
+    """Lets a rank nap until another of its node wakes it. Linux alone can open it from there."""
 
     def __init__(self) -> None:
-        self._hear, self._ring = os.pipe()
-        self._board = os.memfd_create("turns") if hasattr(os, "memfd_create") else self._ring
-        self.address = Address(PeerFile.of(self._ring), PeerFile.of(self._board))
+        self._read_end, self._write_end = os.pipe()
+        self._clock_file = (
+            os.memfd_create("turns") if hasattr(os, "memfd_create") else self._write_end
+        )
+        self.address = Address(PeerFile.of(self._write_end), PeerFile.of(self._clock_file))
 
     def nap(self, seconds: float) -> bool:
-        """Say whether the bell was rung."""
+        """Say whether the rank was woken."""
         listener = select.poll()
-        listener.register(self._hear, select.POLLIN)
-        return bool(listener.poll(1000 * seconds) and os.read(self._hear, 4096))
+        listener.register(self._read_end, select.POLLIN)
+        return bool(listener.poll(1000 * seconds) and os.read(self._read_end, 4096))
 
     def close(self) -> None:
-        for descriptor in {self._hear, self._ring, self._board}:
+        for descriptor in {self._read_end, self._write_end, self._clock_file}:
             os.close(descriptor)
 
 
 class Turns:
     """The ranks of a node whose places are equal modulo its cores share one turn."""
 
-    def __init__(self, doorbell: Doorbell, node: dict[int, Address], rank: int, cores: int) -> None:
-        """`node` has the address of each rank's doorbell. Raise `OSError` if it is out of reach."""
-        self._doorbell, self._node, self._ranks = doorbell, node, list(node)
+    def __init__(self, pipe: WakeUpPipe, node: dict[int, Address], rank: int, cores: int) -> None:
+        """`node` has the address of each rank's pipe. Raise `OSError` if it is out of reach."""
+        self._pipe, self._node, self._ranks = pipe, node, list(node)
         self._place, self._cores = self._ranks.index(rank), cores
-        self._board = node[self._ranks[0]].board.open(os.O_RDWR)
-        os.ftruncate(self._board, 16 * len(node))
-        board = memoryview(mmap.mmap(self._board, 0)).cast("d")
-        self._clocks, self._roll_calls = board[: len(node)], board[len(node) :]
+        self._clock_file = node[self._ranks[0]].clocks.open(os.O_RDWR)
+        os.ftruncate(self._clock_file, 16 * len(node))
+        numbers = memoryview(mmap.mmap(self._clock_file, 0)).cast("d")
+        self._clocks, self._roll_calls = numbers[: len(node)], numbers[len(node) :]
 
     def take(self) -> None:
-        fcntl.lockf(self._board, fcntl.LOCK_EX, 1, self._place % self._cores)
+        fcntl.lockf(self._clock_file, fcntl.LOCK_EX, 1, self._place % self._cores)
 
     def give(self) -> None:
-        fcntl.lockf(self._board, fcntl.LOCK_UN, 1, self._place % self._cores)
+        fcntl.lockf(self._clock_file, fcntl.LOCK_UN, 1, self._place % self._cores)
 
     def set_clock(self, seconds: float = math.inf) -> None:
         """Say how far this rank has got in a pool of tasks, or that it has left the pool."""
         self._clocks[self._place] = seconds
         if (first := self._first()) != self._place:
-            self.ring(self._ranks[first])
+            self.wake(self._ranks[first])
 
     def wait_to_be_first(self, meanwhile: Callable[[], None]) -> None:
         self._sleep_until(lambda: self._first() == self._place, meanwhile)
@@ -77,28 +79,28 @@ class Turns:
         self._roll_calls[self._place] = own = self._roll_calls[self._place] + 1
         if min(self._roll_calls) == own:
             for rank in self._ranks:
-                self.ring(rank)
+                self.wake(rank)
         self._sleep_until(lambda: min(self._roll_calls) >= own, meanwhile)
 
-    def ring(self, rank: int) -> None:
+    def wake(self, rank: int) -> None:
         if rank in self._node:
             with contextlib.suppress(OSError):  # a nap ends soon anyway
-                bell = self._node[rank].bell.open(os.O_WRONLY | os.O_NONBLOCK)
-                with open(bell, "wb", buffering=0) as file:
+                pipe = self._node[rank].pipe.open(os.O_WRONLY | os.O_NONBLOCK)
+                with open(pipe, "wb", buffering=0) as file:
                     file.write(b"!")
 
     def nap(self, seconds: float) -> None:
-        self._doorbell.nap(min(seconds, _LONGEST_NAP))
+        self._pipe.nap(min(seconds, _LONGEST_NAP))
 
     def close(self) -> None:
-        os.close(self._board)
+        os.close(self._clock_file)
 
     def _sleep_until(self, is_due: Callable[[], bool], meanwhile: Callable[[], None]) -> None:
-        """MPI may show a message only at the second look, so a ring is followed by short naps."""
-        seconds = _NAP_UNTIL_RUNG
+        """MPI may show a message only at the second look, so short naps follow a wake-up."""
+        seconds = _NAP_UNTIL_WOKEN
         while not is_due():
-            was_rung = self._doorbell.nap(seconds)
-            seconds = _FIRST_NAP if was_rung else min(16 * seconds, _NAP_UNTIL_RUNG)
+            was_woken = self._pipe.nap(seconds)
+            seconds = _FIRST_NAP if was_woken else min(16 * seconds, _NAP_UNTIL_WOKEN)
             meanwhile()
 
     def _first(self) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Set
 from typing import NamedTuple
 
 
-class Level(NamedTuple):
+class CpuLevel(NamedTuple):
     name: str
     needs: Set[str] = frozenset()
     """The features that a CPU must have."""
@@ -24,13 +24,13 @@ _V3 = _V2 | {"avx", "avx2", "fma", "f16c", "bmi", "bmi2", "lzcnt", "movbe", "ymm
 _V4 = _V3 | {"avx512f", "avx512dq", "avx512cd", "avx512bw", "avx512vl", "zmm-saved", "fast-pext"}
 _ICE_LAKE = ("avx512vbmi", "avx512vbmi2", "avx512vpopcntdq")
 
-LEVELS = [
-    Level("x86-64-v2", _V2, "x86-64-v2", "x86-64-v2"),
-    Level("x86-64-v3-nopext", _V3, "x86-64-v3", "znver2"),
-    Level("x86-64-v3", _V3 | {"fast-pext"}, "x86-64-v3", "znver3"),
-    Level("x86-64-v4", _V4, "x86-64-v4", "skylake-avx512"),
-    Level("x86-64-v4-vpopcnt", _V4 | {*_ICE_LAKE}, "x86-64-v4", "znver4", _ICE_LAKE),
-] if IS_X86 else [Level(os.uname().machine)]  # fmt: skip
+CPU_LEVELS = [
+    CpuLevel("x86-64-v2", _V2, "x86-64-v2", "x86-64-v2"),
+    CpuLevel("x86-64-v3-nopext", _V3, "x86-64-v3", "znver2"),
+    CpuLevel("x86-64-v3", _V3 | {"fast-pext"}, "x86-64-v3", "znver3"),
+    CpuLevel("x86-64-v4", _V4, "x86-64-v4", "skylake-avx512"),
+    CpuLevel("x86-64-v4-vpopcnt", _V4 | {*_ICE_LAKE}, "x86-64-v4", "znver4", _ICE_LAKE),
+] if IS_X86 else [CpuLevel(os.uname().machine)]  # fmt: skip
 """From the baseline up. Each needs all that the one before it does."""
 
 _EAX, _EBX, _ECX, _EDX = range(4)

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 
 from parallel_arm.errors import InputError
-from parallel_arm.runtime.native.levels import LEVELS, Level, features
+from parallel_arm.runtime.native.levels import CPU_LEVELS, CpuLevel, features
 
 LISTENER_SYMBOL = "parallel_arm_listener"
 """The library's variable that holds the Python function behind `machine.pulse`."""
@@ -25,23 +25,23 @@ class UnfitNode(InputError):
 
 
 @functools.cache
-def level() -> Level:
+def level() -> CpuLevel:
     """Return the best level that this CPU has, or the one that `PARALLEL_ARM_CPU` names."""
     if MODE not in ("", "python") and not (MODE == "checked" and _IN_CHECKOUT):
         raise UnfitNode(f"PARALLEL_ARM_KERNELS is python or, in a checkout, checked; not {MODE!r}")
     if MODE == "python":
-        return Level("python")
+        return CpuLevel("python")
     if _IN_CHECKOUT:
         from parallel_arm.runtime.native.builder import checkout
 
         found = features(checkout.cpu_library())
     else:
         found = features(_shipped("cpu"))
-    runnable = {level.name: level for level in LEVELS if level.needs <= found}
+    runnable = {level.name: level for level in CPU_LEVELS if level.needs <= found}
     if not runnable:
-        lacking = ", ".join(sorted(LEVELS[0].needs - found))
+        lacking = ", ".join(sorted(CPU_LEVELS[0].needs - found))
         raise UnfitNode(
-            f"the CPU of {os.uname().nodename} is below {LEVELS[0].name}: it lacks {lacking}. "
+            f"the CPU of {os.uname().nodename} is below {CPU_LEVELS[0].name}: it lacks {lacking}. "
             "Use another node or, in a virtual machine, pass the host's CPU model through."
         )
     name = os.environ.get("PARALLEL_ARM_CPU") or list(runnable)[-1]

@@ -28,7 +28,7 @@ class Index(NamedTuple):
 _NO_INDEX = Index(*np.empty((3, 0), np.int32))
 
 
-class Outline(NamedTuple):
+class ChunkShape(NamedTuple):
     """What the other chunks need to know of a chunk, by depth. A path has -1 after its end."""
 
     levels: I64
@@ -65,12 +65,12 @@ def index_in(zeros: U8) -> Index:
     return index
 
 
-def outline_of(chunk: I64) -> Outline:
-    outline = Outline(np.zeros(LEVELS, np.int64), *np.full((2, LEVELS), -1, np.int32))
-    _descend(chunk, outline.first_path)
-    place(chunk, outline.last_path, outline.levels, _NO_INDEX)
-    outline.last_path[outline.last_path.argmin() :] = -1
-    return outline
+def shape_of(chunk: I64) -> ChunkShape:
+    shape = ChunkShape(np.zeros(LEVELS, np.int64), *np.full((2, LEVELS), -1, np.int32))
+    _descend(chunk, shape.first_path)
+    place(chunk, shape.last_path, shape.levels, _NO_INDEX)
+    shape.last_path[shape.last_path.argmin() :] = -1
+    return shape
 
 
 @inline

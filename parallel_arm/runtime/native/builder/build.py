@@ -18,7 +18,7 @@ from parallel_arm.errors import ArmError
 from parallel_arm.runtime.kernels.calling import KERNELS
 from parallel_arm.runtime.native import loader
 from parallel_arm.runtime.native.builder import checkout, linking, probe
-from parallel_arm.runtime.native.levels import LEVELS, Level, features
+from parallel_arm.runtime.native.levels import CPU_LEVELS, CpuLevel, features
 from parallel_arm.runtime.whole_file import whole_file
 
 _MOST_WORKERS = 4
@@ -38,7 +38,7 @@ def build(wheel: str | None) -> None:
             if other != folder:
                 shutil.rmtree(other, ignore_errors=True)
         cpu = _build_cpu_library(folder)
-        levels = LEVELS if wheel else [loader.level()]
+        levels = CPU_LEVELS if wheel else [loader.level()]
         _import_kernels()
         _compile_missing(levels)
         found = features(ctypes.CDLL(cpu))
@@ -64,18 +64,20 @@ def _import_kernels() -> None:
             importlib.import_module(".".join(path.relative_to(checkout.ROOT).with_suffix("").parts))
 
 
-def _object(kernel: Callable[..., Any], level: Level) -> Path:
+def _object(kernel: Callable[..., Any], level: CpuLevel) -> Path:
     objects = checkout.library_path(level).removesuffix(".so")
     return Path(objects, f"{checkout.key_symbol(kernel)}.{_TOOLS}.o")
 
 
-def _missing(module: str, levels: list[Level]) -> Iterator[tuple[Callable[..., Any], list[Level]]]:
+def _missing(
+    module: str, levels: list[CpuLevel]
+) -> Iterator[tuple[Callable[..., Any], list[CpuLevel]]]:
     for kernel in KERNELS[module]:
         if wanted := [level for level in levels if not _object(kernel, level).exists()]:
             yield kernel, wanted
 
 
-def _compile_missing(levels: list[Level]) -> None:
+def _compile_missing(levels: list[CpuLevel]) -> None:
     modules = [module for module in KERNELS if any(_missing(module, levels))]
     if modules:
         from parallel_arm.runtime.native.builder import compiler
@@ -86,7 +88,7 @@ def _compile_missing(levels: list[Level]) -> None:
             list(pool.map(_compile_module, modules, [levels] * len(modules)))
 
 
-def _compile_module(module: str, levels: list[Level]) -> None:
+def _compile_module(module: str, levels: list[CpuLevel]) -> None:
     """numba's work on a kernel, which is the most, serves every level."""
     from parallel_arm.runtime.native.builder import compiler
 
@@ -99,7 +101,7 @@ def _compile_module(module: str, levels: list[Level]) -> None:
                 file.write(linking.object_code(source, level))
 
 
-def _link(level: Level, is_runnable: bool) -> None:
+def _link(level: CpuLevel, is_runnable: bool) -> None:
     """Make the level's link point to a library of today's objects, and drop all else."""
     objects = sorted(_object(kernel, level) for kernels in KERNELS.values() for kernel in kernels)
     link, folder = Path(checkout.library_path(level)), objects[0].parent

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 from importlib.util import source_hash
 
-from parallel_arm.runtime.native.levels import Level
+from parallel_arm.runtime.native.levels import CpuLevel
 from parallel_arm.runtime.native.loader import MODE, UnfitNode, open_library, symbol
 
 ROOT = __file__.rsplit(os.sep, 5)[0]
@@ -31,7 +31,7 @@ def folder() -> str:
     return f"{os.path.abspath(build)}/kernels-{platform}/{source_hash(sources).hex()}"
 
 
-def library_path(level: Level) -> str:
+def library_path(level: CpuLevel) -> str:
     """Return the path of a link to the latest library. One path can be loaded only once."""
     return f"{folder()}/{level.name}{'-checked' * (MODE == 'checked')}.so"
 
@@ -49,7 +49,7 @@ def cpu_library() -> ctypes.CDLL:
     return open_library(path)
 
 
-def library_of(kernel: Callable[..., object], level: Level) -> ctypes.CDLL:
+def library_of(kernel: Callable[..., object], level: CpuLevel) -> ctypes.CDLL:
     def is_loaded() -> bool:
         return bool(_libraries) and hasattr(_libraries[-1], key_symbol(kernel))
 

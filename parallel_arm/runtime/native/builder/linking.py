@@ -11,7 +11,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from parallel_arm.runtime.native.levels import IS_X86, Level
+from parallel_arm.runtime.native.levels import IS_X86, CpuLevel
 
 _ARCHITECTURE = os.uname().machine.replace("arm64", "aarch64")
 _TARGET = f"{_ARCHITECTURE}-{'macos' if sys.platform == 'darwin' else 'linux-gnu.2.17'}"
@@ -43,10 +43,10 @@ llvm.initialize_native_asmparser()
 
 def cpu_object() -> bytes:
     """Return the code by which `levels.features` asks the CPU. It runs on any."""
-    return object_code(_CPU if IS_X86 else "", Level("cpu"))
+    return object_code(_CPU if IS_X86 else "", CpuLevel("cpu"))
 
 
-def object_code(source: str, level: Level) -> bytes:
+def object_code(source: str, level: CpuLevel) -> bytes:
     """Optimise a module, given as text, for a level."""
     machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
         level.model, ",".join(f"+{name}" for name in level.extensions),

@@ -1,1 +1,0 @@
-"""What can be done with finished results: load them, make rules again, recommend, and report."""

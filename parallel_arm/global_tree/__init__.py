@@ -1,0 +1,1 @@
+"""The finished tree, in chunks that are spread over the ranks, and its index."""

@@ -1,0 +1,1 @@
+"""Read result files back, in any format, and select among saved results."""
