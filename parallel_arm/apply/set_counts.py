@@ -47,7 +47,7 @@ class SetCounter:
 def _insert(sets: Rows, tree: _Tree, slots: I32, size: int, nodes: I32) -> int:
     """`slots` is a hash table of the nodes, by parent and item. Return the tree's new size."""
     for row in range(nodes.size):
-        node = row * 0
+        node = 0
         for at in range(sets.offsets[row], sets.offsets[row + 1]):
             item = sets.items[at]
             slot = mix(node << 32 | item) & slots.size - 1
@@ -59,7 +59,7 @@ def _insert(sets: Rows, tree: _Tree, slots: I32, size: int, nodes: I32) -> int:
                 slots[slot], tree.items[size], tree.parents[size] = size, item, node
                 tree.siblings[size], tree.children[node] = tree.children[node], size
                 size += 1
-            node = slots[slot] + 0
+            node = slots[slot]
         nodes[row] = node
     return size
 
@@ -67,7 +67,7 @@ def _insert(sets: Rows, tree: _Tree, slots: I32, size: int, nodes: I32) -> int:
 @kernel
 def _count(tree: _Tree, tile: Tile, masks: I64, counts: I32) -> None:
     """The mask at each depth has the baskets that hold the path down to there."""
-    node, mask = tree.children[0] + 0, 0
+    node, mask = tree.children[0], 0
     while node:
         row, held = tree.items[node] * tile.width, zeros()
         for word in range(0, tile.width, LANES):
@@ -77,9 +77,9 @@ def _count(tree: _Tree, tile: Tile, masks: I64, counts: I32) -> None:
         count = total(held)
         counts[node] += count
         if count and tree.children[node]:
-            node, mask = tree.children[node] + 0, mask + WIDEST
+            node, mask = tree.children[node], mask + WIDEST
         else:
             while node and not tree.siblings[node]:
-                node, mask = tree.parents[node] + 0, mask - WIDEST
-            node = tree.siblings[node] + 0
+                node, mask = tree.parents[node], mask - WIDEST
+            node = tree.siblings[node]
     pulse(counts.size * 8)

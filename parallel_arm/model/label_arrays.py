@@ -88,14 +88,14 @@ class _Sorting(NamedTuple):
 @kernel
 def _copy(labels: Strings, target: Strings) -> None:
     for index in range(labels.starts.size):
-        start, end = labels.starts[index] + 0, labels.ends[index] + 0
-        target.text[copy_text(target.text, target.starts[index] + 0, labels.text, start, end)] = 0
+        start, end = labels.starts[index], labels.ends[index]
+        target.text[copy_text(target.text, target.starts[index], labels.text, start, end)] = 0
 
 
 @kernel
 def _number_lengths(labels: Strings, keys: I64) -> None:
     for index in range(keys.size):
-        at, end = labels.starts[index] + 0, labels.ends[index]
+        at, end = labels.starts[index], labels.ends[index]
         while at < end and ord("0") <= labels.text[at] <= ord("9"):
             at += 1
         keys[index] = end - labels.starts[index] if at == end else _NO_NUMBER

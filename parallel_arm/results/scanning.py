@@ -142,13 +142,13 @@ def _digits(block: U8, at: int, number: int) -> tuple[int, int]:
 @inline
 def _real(block: U8, at: int) -> tuple[int, float]:
     negative, power = block[at] == _MINUS, 0
-    at, digits = _digits(block, at + negative, at * 0)
+    at, digits = _digits(block, at + negative, 0)
     if at >= 0 and block[at] == _POINT:
         point = at
         at, digits = _digits(block, at + 1, digits)
         power = at - point - 1
     if at >= 0 and block[at] == _E and block[at + 1] == _MINUS:
-        at, exponent = _digits(block, at + 2, at * 0)
+        at, exponent = _digits(block, at + 2, 0)
         power += exponent
     if at < 0 or power >= _POWERS.size:
         return _FAILED, 0.0
@@ -158,7 +158,7 @@ def _real(block: U8, at: int) -> tuple[int, float]:
 @kernel
 def _scan(block: U8, lines: int, layout: _Layout, out: _Columns) -> int:
     """Return the position after the last line, or a negative number."""
-    marks, lists, at = layout.marks, layout.lists, lines * 0
+    marks, lists, at = layout.marks, layout.lists, 0
     fields, room = marks.starts.size - 2, out.text.size // max(lists, 1)
     for field in range(lists):
         out.label_ends[field * room] = 0
@@ -169,9 +169,9 @@ def _scan(block: U8, lines: int, layout: _Layout, out: _Columns) -> int:
             at += marks.ends[field] - marks.starts[field]
             if field < lists:
                 text, ends = out.text[field * room :], out.label_ends[field * room :]
-                labels = out.list_ends[field * (lines + 1) + line] + 0
+                labels = out.list_ends[field * (lines + 1) + line]
                 while at >= 0:
-                    at, ends[labels + 1] = _label(block, at, layout.quotes, text, ends[labels] + 0)
+                    at, ends[labels + 1] = _label(block, at, layout.quotes, text, ends[labels])
                     labels += 1
                     if at < 0 or block[at] != layout.separator:
                         break
@@ -180,7 +180,7 @@ def _scan(block: U8, lines: int, layout: _Layout, out: _Columns) -> int:
                     at += 1
                 out.list_ends[field * (lines + 1) + line + 1] = labels
             elif field < lists + layout.counts:
-                at, out.counts[(field - lists) * lines + line] = _digits(block, at, at * 0)
+                at, out.counts[(field - lists) * lines + line] = _digits(block, at, 0)
             elif field < fields:
                 cell = (field - lists - layout.counts) * lines + line
                 if layout.unbounded >> field & 1 and _has_mark(block, at, marks, fields + 1):

@@ -1,7 +1,7 @@
 """Group rules into families, for `--diverse`.
 
-Going down the ranking, a rule is the *representative* of a new family if no better rule holds any of
-its items. Otherwise it joins the family of that item of its own which came up first. So all that
+Going down the ranking, a rule is the *representative* of a new family if no better rule holds any
+of its items. Otherwise it joins the family of that item of its own which came up first. So all that
 counts is each item's best rule, and the rules need not be sorted. An item that the user asked for
 counts for nothing.
 """

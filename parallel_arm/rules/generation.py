@@ -127,7 +127,7 @@ def count_without(index: Index, node: int, items: I32, start: int, at: int) -> i
     pulse(8 * (at - start + 1))
     for step in range(at - 1, start - 1, -1):
         node = child_of(index, node, items[step])
-    return index.counts[node] + 0
+    return index.counts[node]
 
 
 @inline
@@ -140,13 +140,13 @@ def _walk_on(
     """
     walks, row = work.walks, known * _KEPT_ROWS
     for depth in range(known, size):
-        item, whole = items[end - 1 - depth], walks[row] + 0
+        item, whole = items[end - 1 - depth], walks[row]
         below = min(depth + 1, _KEPT_ROWS) * _KEPT_ROWS
         for place in range(depth + 1):
-            node = walks[row + place] + 0
+            node = walks[row + place]
             walks[below + place] = node if node == _NO_WALK else child_of(index, node, item)
         walks[below + depth + 1] = whole if sides[item] & IN_CONSEQUENT else _NO_WALK
-        work.singles[depth], row = child_of(index, depth * ROOT, item), below
+        work.singles[depth], row = child_of(index, ROOT, item), below
         pulse(8 * depth)
     return row
 
@@ -154,7 +154,7 @@ def _walk_on(
 @inline
 def _emit(items: I32, start: int, end: int, frames: I32, size: int, out: Rules, rule: int) -> None:
     """Write both sides. The frames' last tried items, from the deepest up, are the consequent."""
-    left, right = out.antecedents.offsets[rule] + 0, out.consequents.offsets[rule] + 0
+    left, right = out.antecedents.offsets[rule], out.consequents.offsets[rule]
     for level in range(size - 1, -2, -1):
         stop = frames[_FRAME * level + _NEXT] + 1 if level >= 0 else end
         store(out.antecedents.items, left, load(items, start))
@@ -183,7 +183,7 @@ def _generate(
     frames, walks, singles, bases, seen = work
     rule = last_start = last_end = 0
     for row in range(itemsets.counts.size):
-        start, end, count = offsets[row] + 0, offsets[row + 1] + 0, itemsets.counts[row] + 0
+        start, end, count = offsets[row], offsets[row + 1], itemsets.counts[row]
         most = min(demands.max_consequent, end - start - 1)
         fewest = end - start - demands.max_antecedent
         if fewest > most or most < 1:
@@ -198,7 +198,7 @@ def _generate(
         bound, nearest = end, 1 << 32  # the lowest item that must be in the consequent
         for depth in range(end - start):
             node = walks[without + depth]
-            base = 0 if node == _NO_WALK else index.counts[node] + 0
+            base = 0 if node == _NO_WALK else index.counts[node]
             is_weak = count * demands.denominator < demands.numerator * base
             bases[depth], nearest = base * (not is_weak), min(nearest, base if is_weak else nearest)
             at = end - 1 - depth
@@ -214,7 +214,7 @@ def _generate(
         frames[_NEXT], frames[_ANTECEDENT] = end - 1, ROOT
         while level >= 0:
             frame = _FRAME * level
-            at, node = frames[frame + _NEXT] + 0, frames[frame + _ANTECEDENT] + 0
+            at, node = frames[frame + _NEXT], frames[frame + _ANTECEDENT]
             # The items that have been passed over are in the antecedent.
             if at < start or node < 0 or end - 1 - at - level > demands.max_antecedent:
                 level -= 1
@@ -224,14 +224,14 @@ def _generate(
                 frames[frame + _ANTECEDENT] = -1
             elif most > 1:
                 frames[frame + _ANTECEDENT] = child_of(index, node, items[at])
-            base, consequent = bases[end - 1 - at] + 0, singles[end - 1 - at] + 0
+            base, consequent = bases[end - 1 - at], singles[end - 1 - at]
             if not base:
                 continue
             if level:
                 base = count_without(index, node, items, start, at)
                 if count * demands.denominator < demands.numerator * base:
                     continue
-                consequent = child_of(index, frames[frame + _CONSEQUENT] + 0, items[at])
+                consequent = child_of(index, frames[frame + _CONSEQUENT], items[at])
             if at <= bound and level + 1 >= fewest:
                 _emit(items, start, end, frames, level + 1, out, rule)
                 out.counts[rule], out.antecedent_counts[rule] = count, base

@@ -95,7 +95,7 @@ def _size_at(words: I32, at: int) -> int:
 def _pack(rules: Rules, places: I64, words: I32) -> None:
     lefts, rights, to = rules.antecedents, rules.consequents, 0
     for rule in range(places.size):
-        left, right = lefts.offsets[rule] + 0, rights.offsets[rule] + 0
+        left, right = lefts.offsets[rule], rights.offsets[rule]
         sizes = lefts.offsets[rule + 1] - left, rights.offsets[rule + 1] - right
         words[to + _LEFT], words[to + _RIGHT] = sizes
         words[to + _COUNT] = rules.counts[rule]
@@ -131,7 +131,7 @@ def _read_heads(records: Records, columns: I64) -> None:
         at = records.starts[rule]
         for column in range(3):
             columns[column * size + rule] = words[at + _COUNT + column]
-        columns[3 * size + rule] = words[at + _HIGH] + 0 << 32 | words[at + _LOW] & 0xFFFFFFFF
+        columns[3 * size + rule] = words[at + _HIGH] << 32 | words[at + _LOW] & 0xFFFFFFFF
 
 
 @kernel
@@ -139,9 +139,9 @@ def _unpack(records: Records, rules: Rules) -> None:
     words, lefts, rights = records.words, rules.antecedents, rules.consequents
     for rule in range(records.starts.size):
         at = records.starts[rule]
-        left, right = words[at + _LEFT] + 0, words[at + _RIGHT] + 0
+        left, right = words[at + _LEFT], words[at + _RIGHT]
         rules.counts[rule] = words[at + _COUNT]
         rules.antecedent_counts[rule] = words[at + _ANTECEDENT]
         rules.consequent_counts[rule] = words[at + _CONSEQUENT]
-        _copy(lefts.items, lefts.offsets[rule] + 0, words, at + _ITEMS, left)
-        _copy(rights.items, rights.offsets[rule] + 0, words, at + _ITEMS + left, right)
+        _copy(lefts.items, lefts.offsets[rule], words, at + _ITEMS, left)
+        _copy(rights.items, rights.offsets[rule], words, at + _ITEMS + left, right)

@@ -66,8 +66,8 @@ def _has_general_rule(rules: Rules, rule: int, index: Index, frames: I32, rivals
     level = 0
     while level >= 0:
         frame = _FRAME * level
-        left, right = frames[frame + _LEFT] + 0, frames[frame + _RIGHT] + 0
-        joint = frames[frame + _JOINT] + 0
+        left, right = frames[frame + _LEFT], frames[frame + _RIGHT]
+        joint = frames[frame + _JOINT]
         # Consequent items that are rarer than the next antecedent item come first.
         while right >= first and (left < start or rights[right] > lefts[left]):
             joint, right = child_of(index, joint, rights[right]), right - 1
@@ -75,7 +75,7 @@ def _has_general_rule(rules: Rules, rule: int, index: Index, frames: I32, rivals
             pulse(32)
             base = index.counts[frames[frame + _ALONE]]
             if 0 < level < size:
-                count, own_base = index.counts[joint] + 0, rules.antecedent_counts[rule] + 0
+                count, own_base = index.counts[joint], rules.antecedent_counts[rule]
                 if rules.counts[rule] * base - count * own_base <= rivals.margin * own_base * base:
                     return True
                 if count * rivals.bases[rule] > rivals.counts[rule] * base:
@@ -87,7 +87,7 @@ def _has_general_rule(rules: Rules, rule: int, index: Index, frames: I32, rivals
             right,
             joint,
         )
-        alone = child_of(index, frames[frame + _ALONE] + 0, lefts[left])
+        alone = child_of(index, frames[frame + _ALONE], lefts[left])
         if level and alone == frames[frame + _ALONE]:
             return True  # the item is in every transaction of those before it, so it adds nothing
         level, frame = level + 1, frame + _FRAME

@@ -92,7 +92,7 @@ def _sort_as_bits(rows: Rows, places: I32, items: I32) -> None:
     for row in range(rows.offsets.size - 1):
         low = high = 0
         while at < rows.offsets[row + 1]:
-            place, at = places[rows.items[at]] + 0, at + 1
+            place, at = places[rows.items[at]], at + 1
             bit = 1 << (place & 63)
             low, high = low | bit & (place >> 6) - 1, high | bit & -(place >> 6)
         while low:

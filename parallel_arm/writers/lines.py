@@ -81,7 +81,7 @@ def _as_words(labels: Strings) -> I64:
 @inline
 def _put_short(out: U8, to: int, strings: Strings, index: int) -> int:
     """Do `put_string` for one that is likely to fit a word, whose store is the cheaper."""
-    start, end = strings.starts[index] + 0, strings.ends[index] + 0
+    start, end = strings.starts[index], strings.ends[index]
     if end - start > _WORD:
         return put_bytes(out, to, strings.text, start, end)
     store_word(out, to, load_word(strings.text, start))
@@ -90,13 +90,13 @@ def _put_short(out: U8, to: int, strings: Strings, index: int) -> int:
 
 @inline
 def _put_list(out: U8, to: int, rows: Rows, row: int, layout: _Layout) -> int:
-    at, end = rows.offsets[row] + 0, rows.offsets[row + 1] + 0
+    at, end = rows.offsets[row], rows.offsets[row + 1]
     while at < end and layout.words.size:
         word, at = layout.words[rows.items[at]], at + 1
         store_word(out, to, word)
         to += word >> 56
     while at < end:
-        to, at = put_string(out, to, layout.labels, rows.items[at] + 0), at + 1
+        to, at = put_string(out, to, layout.labels, rows.items[at]), at + 1
     return to - 1
 
 
@@ -108,7 +108,7 @@ def _format(table: _Table, layout: _Layout, out: U8, flush: Callback) -> None:
     for row in range(height):
         if table.heads.starts.size:
             to = put_string(out, to, table.heads, row)
-        to, mark = _put_short(out, to, marks, row * 0), table.lists
+        to, mark = _put_short(out, to, marks, 0), table.lists
         to = _put_list(out, to, table.left, row, layout)
         if table.lists > 1:
             to = _put_short(out, to, marks, mark - 1)

@@ -53,7 +53,7 @@ def _pair(left: Strings, right: Strings, pairs: Strings) -> None:
 def _compare(keys: Strings, marks: U8) -> None:
     text, starts, ends = keys
     for row in range(1, marks.size):
-        start, above, size = starts[row] + 0, starts[row - 1] + 0, ends[row] - starts[row]
+        start, above, size = starts[row], starts[row - 1], ends[row] - starts[row]
         if size and size == ends[row - 1] - above:
             if size < 8:
                 own = label_key(text, start, start + size)

@@ -68,7 +68,7 @@ def _layout(runs: I32, at: int) -> tuple[int, int, int]:
 def pack_runs(keys: Strings, items: I32, runs: I32, run_bytes: U8) -> int:
     size = run = last_key = 0
     for row in range(items.size):
-        start, length = keys.starts[row] + 0, keys.ends[row] - keys.starts[row]
+        start, length = keys.starts[row], keys.ends[row] - keys.starts[row]
         if length:
             key = label_key(keys.text, start, start + length)
             same = key == last_key and runs[run] >> 16 < _LONGEST_RUN

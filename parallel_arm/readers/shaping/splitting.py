@@ -73,7 +73,7 @@ def _not_a_list(text: str) -> str:
 def _split_at(cells: Strings, mark: int, pieces: Strings, offsets: I32) -> None:
     text, size = cells.text, 0
     for row in range(cells.starts.size):
-        start, end = cells.starts[row] + 0, cells.ends[row] + 0
+        start, end = cells.starts[row], cells.ends[row]
         for base in range(start, end, 64):
             marks = equal_bits(text, base, mark) & (
                 -1 if base + 64 <= end else (1 << end - base) - 1
@@ -97,7 +97,7 @@ def _are_brackets(first: int, last: int) -> bool:
 @inline
 def _element_end(text: U8, at: int, end: int) -> int:
     """Return where an element ends, which is beyond `end` if its quote is never closed."""
-    quote = text[at] + 0
+    quote = text[at]
     if quote != _QUOTE and quote != _APOSTROPHE:
         while at < end and text[at] != _COMMA:
             at += 1
@@ -120,7 +120,7 @@ def _split_lists(cells: Strings, pieces: Strings, offsets: I32) -> int:
         if end + 2 == at:
             pieces.starts[size] = pieces.ends[size] = at - 1
             size += 1
-        elif end < at or not _are_brackets(text[at - 1] + 0, text[end] + 0):
+        elif end < at or not _are_brackets(text[at - 1], text[end]):
             return row
         while at < end:
             if text[at] <= _SPACE or text[at] == _COMMA:

@@ -153,7 +153,7 @@ def _draw_patterns(
         end = start
         while end < start + size:
             if end < start + inherited:
-                item = rows.items[previous + _below(stream, start - previous)] + 0
+                item = rows.items[previous + _below(stream, start - previous)]
             else:
                 item = 1 + _below(stream, quest.items)
             end = _insert(rows.items, start, end, item)
@@ -167,7 +167,7 @@ def _draw_patterns(
 def _pick(patterns: _Patterns, stream: I64, picked: I32) -> int:
     """Choose a pattern by weight, corrupt it, and return how many items are left."""
     share = _uniform(stream)
-    pattern = patterns.guide[int(share * _GUIDE)] + 0
+    pattern = patterns.guide[int(share * _GUIDE)]
     while patterns.cumulative_weights[pattern] < share:
         pattern += 1
     start = patterns.rows.offsets[pattern]
@@ -194,7 +194,7 @@ def _draw_baskets(quest: Quest, patterns: _Patterns, stream: I64, picked: I32, r
             if start < end and end - start + size > target and _uniform(stream) < 0.5:
                 break  # the pattern starts the next transaction
             for at in range(size):
-                end = _insert(rows.items, start, end, picked[at] + 0)
+                end = _insert(rows.items, start, end, picked[at])
             size = 0
         rows.offsets[row + 1] = start = end
 
@@ -204,7 +204,7 @@ def _format(rows: Rows, text: U8) -> int:
     to = 0
     for row in range(rows.offsets.size - 1):
         for at in range(rows.offsets[row], rows.offsets[row + 1]):
-            to = put_count(text, to, rows.items[at] + 0) + 1
+            to = put_count(text, to, rows.items[at]) + 1
             text[to - 1] = ord(" ")
         text[to - 1] = ord("\n")
     return to

@@ -67,10 +67,10 @@ def _ends_word(byte: int) -> bool:
 @inline
 def _unquote(text: U8, at: int, escapes: U8) -> tuple[int, int]:
     """Undo a string's escapes in place. Return where it then ends, and where reading stopped."""
-    quote, at = text[at] + 0, at + 1
+    quote, at = text[at], at + 1
     end = at
     while text[at] != quote and not _ends_line(text[at]):
-        byte, at = text[at] + 0, at + 1
+        byte, at = text[at], at + 1
         if byte == _BACKSLASH and _ZERO <= text[at] < _ZERO + 8:
             byte, last = 0, at + (3 if text[at] < _ZERO + 4 else 2)
             while at < last and _ZERO <= text[at] < _ZERO + 8:
@@ -78,7 +78,7 @@ def _unquote(text: U8, at: int, escapes: U8) -> tuple[int, int]:
             if byte >= 0x80:
                 text[end], byte, end = 0xC0 | byte >> 6, 0x80 | byte & 0x3F, end + 1
         elif byte == _BACKSLASH and not _ends_line(text[at]):
-            byte, at = escapes[text[at]] + 0, at + 1
+            byte, at = escapes[text[at]], at + 1
         text[end], end = byte, end + 1
     return end, at
 
@@ -87,9 +87,9 @@ def _unquote(text: U8, at: int, escapes: U8) -> tuple[int, int]:
 def _tokenize(size: int, escapes: U8, lines: TokenLines, report: I64) -> int:
     """Return the number of lines that have tokens."""
     text, starts, ends = lines.tokens
-    at = count = height = size * 0
+    at = count = height = 0
     while at < size:
-        byte, start, kind = text[at] + 0, at, WORD
+        byte, start, kind = text[at], at, WORD
         if byte == _PERCENT:
             while not _ends_line(text[at]):
                 at += 1
@@ -112,7 +112,7 @@ def _tokenize(size: int, escapes: U8, lines: TokenLines, report: I64) -> int:
         elif byte in (_LEFT, _RIGHT):
             kind, end, at = OPEN if byte == _LEFT else CLOSE, at + 1, at + 1
         else:
-            while not _ends_word(text[at] + 0):
+            while not _ends_word(text[at]):
                 at += 1
             end = at
             if byte == _QUESTION and end == start + 1:
@@ -155,7 +155,7 @@ def _fault_after(lines: TokenLines, token: int, last: int) -> int:
 def _sparse_row(
     lines: TokenLines, token: int, last: int, zeros: Strings, cells: Strings, to: int
 ) -> int:
-    fault = token * 0
+    fault = 0
     for column in range(zeros.starts.size):
         if token + 2 < last and lines.kinds[token + 1] < OPEN and _index(lines, token) == column:
             start, end = lines.tokens.starts[token + 1], lines.tokens.ends[token + 1]
@@ -177,7 +177,7 @@ def arrange(lines: TokenLines, zeros: Strings, cells: Strings, report: I64) -> N
     """
     width = zeros.starts.size
     for row in range(lines.offsets.size - 1):
-        first, last = lines.offsets[row] + 0, lines.offsets[row + 1] + 0
+        first, last = lines.offsets[row], lines.offsets[row + 1]
         if lines.kinds[first] == OPEN:
             fault = _sparse_row(lines, first + 1, last, zeros, cells, row * width)
         elif last - first < width:

@@ -160,9 +160,9 @@ def _pick_column(tokens: t.Tokens, column: int, rows: I64, picked: Strings) -> N
     text, starts, ends = tokens.cells
     for at in range(picked.starts.size):
         row = rows[at] if rows.size else at
-        cell, start, end = tokens.offsets[row] + column, at * 0, at * 0
+        cell, start, end = tokens.offsets[row] + column, 0, 0
         if cell < tokens.offsets[row + 1]:
-            start, end = t.trimmed(text, starts[cell] + 0, ends[cell] + 0)
+            start, end = t.trimmed(text, starts[cell], ends[cell])
         picked.starts[at], picked.ends[at] = start, end
 
 
@@ -170,11 +170,11 @@ def _pick_column(tokens: t.Tokens, column: int, rows: I64, picked: Strings) -> N
 def _pick_cells(tokens: t.Tokens, columns: I32, word: Strings, kept: Strings, rows: Rows) -> None:
     """Keep the cells of some columns that are not one word of under 8 bytes, whose key is exact."""
     text, starts, ends = tokens.cells
-    skipped, size = label_key(word.text, word.starts[0] + 0, word.ends[0] + 0), 0
+    skipped, size = label_key(word.text, word.starts[0], word.ends[0]), 0
     for row in range(rows.offsets.size - 1):
         for position in range(columns.size):
             cell = tokens.offsets[row] + columns[position]
-            start, end = starts[cell] + 0, ends[cell] + 0
+            start, end = starts[cell], ends[cell]
             kept.starts[size], kept.ends[size], rows.items[size] = start, end, position
             size += label_key(text, start, end) != skipped
         rows.offsets[row + 1] = size

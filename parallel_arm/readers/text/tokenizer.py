@@ -240,4 +240,4 @@ def trimmed(text: U8, start: int, end: int) -> tuple[int, int]:
 def trim_blanks(cells: Strings) -> None:
     text, starts, ends = cells
     for cell in range(starts.size):
-        starts[cell], ends[cell] = trimmed(text, starts[cell] + 0, ends[cell] + 0)
+        starts[cell], ends[cell] = trimmed(text, starts[cell], ends[cell])

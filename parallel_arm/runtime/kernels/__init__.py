@@ -9,8 +9,7 @@ kernel keeps to four rules:
 - it uses no negative indices;
 - a loop whose time can grow faster than its input calls `machine.pulse`.
 
-numba compiles a function anew for each width of integer, and for each constant. So kernels write
-`array[at] + 0` to widen an element to 64 bits, and `number * 0` for a zero that is no constant.
+All integers are 64-bit words that wrap round. An element is widened when it is read.
 
 With `PARALLEL_ARM_KERNELS=python`, kernels run as plain Python.
 """

@@ -68,8 +68,8 @@ def copy_columns(
         plan[size + 2] = filled
         for i in range(0, last + 1 if size else 0, 4):
             j, k, m = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-            at_a, at_b = _start(view, rows[i * step] + 0), _start(view, rows[j * step] + 0)
-            at_c, at_d = _start(view, rows[k * step] + 0), _start(view, rows[m * step] + 0)
+            at_a, at_b = _start(view, rows[i * step]), _start(view, rows[j * step])
+            at_c, at_d = _start(view, rows[k * step]), _start(view, rows[m * step])
             to = _start(target, i), _start(target, j), _start(target, k), _start(target, m)
             a = b = c = d = 0
             if before & 63:  # reading a page before its first write would cost a second fault

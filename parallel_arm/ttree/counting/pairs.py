@@ -118,7 +118,7 @@ def _count_triangle(rows: Rows, first: int, last: int, counts: I32) -> None:
     """Four branches share each loop over their earlier items, whose end the CPU cannot predict."""
     offsets, items = rows
     for row in range(offsets.size - 1):
-        start, end = offsets[row] + 0, offsets[row + 1] + 0
+        start, end = offsets[row], offsets[row + 1]
         pulse((end - start) * (end - start))
         while end > start and items[end - 1] >= last:
             end -= 1
@@ -166,7 +166,7 @@ def _tally(
     size = 0
     for branch in range(found.starts.size - 1):
         for index in range(frequent_partners(found, branch, branch, min_count, counters, partners)):
-            item, count = partners.positions[index], partners.counts[index] + 0
+            item, count = partners.positions[index], partners.counts[index]
             while count:
                 if size == out.size:
                     call(flush, size)

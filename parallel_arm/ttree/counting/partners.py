@@ -29,7 +29,7 @@ def frequent_partners(
 
     Return how many there are.
     """
-    counts, first, last = counters.counts, found.starts[item] + 0, found.starts[item + 1] + 0
+    counts, first, last = counters.counts, found.starts[item], found.starts[item + 1]
     if last - first < least and not found.weights.size:
         return 0
     visits = 0
@@ -77,7 +77,7 @@ def _pick_from_spans(
             count = counts[other]
             counts[other] = -count if count >= least else min(count, 0)
             size += count >= least
-    sort_distinct(unsorted, first * 0, size, survivors.positions)
+    sort_distinct(unsorted, 0, size, survivors.positions)
     for index in range(size):
         other = survivors.positions[index]
         survivors.counts[index], counts[other] = -counts[other], 0

@@ -122,12 +122,9 @@ def _add_transposed(
         if matrices.heights[branch]:
             rows = members.items[members.starts[branch] : members.starts[branch + 1]]
             stride, mask = stride_of(matrices.widths[branch]), branch * view.stride
-            target, step = (
-                View(matrices.words, matrices.starts[branch], stride, stride, mask * 0),
-                mask * 0 + 1,
-            )
+            target = View(matrices.words, matrices.starts[branch], stride, stride, 0)
             filled[branch] = copy_columns(
-                view, view.words, mask, rows, step, target, filled[branch], plan
+                view, view.words, mask, rows, 1, target, filled[branch], plan
             )
 
 
@@ -137,7 +134,7 @@ def _add_columns(
 ) -> None:
     """Stage one word of columns for every item, then move the members' words to their rows."""
     for branch in range(filled.size):
-        index, end = found.starts[branch] + 0, found.starts[branch + 1]
+        index, end = found.starts[branch], found.starts[branch + 1]
         first, last = members.starts[branch], members.starts[branch + 1]
         stride = stride_of(matrices.widths[branch])
         while index < end:

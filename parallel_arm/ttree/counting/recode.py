@@ -58,7 +58,7 @@ def _translated(blocks: Iterable[Rows], codes: I32, where: RowFilter) -> Iterato
 @kernel
 def _translate(rows: Rows, codes: I32, where: RowFilter, coded: Rows, height: int) -> int:
     """Append to the `height` rows that are coded so far, and return the new height."""
-    size = coded.offsets[height] + 0
+    size = coded.offsets[height]
     for row in range(rows.offsets.size - 1):
         if passes(rows, row, where):
             end = size
@@ -82,7 +82,7 @@ def _look_up(items: I32, codes: I32, coded: I32) -> None:
 def _sort_rows(rows: Rows, marks: U8, ordered: I32) -> int:
     pairs = 0
     for row in range(rows.offsets.size - 1):
-        start, size = rows.offsets[row] + 0, rows.offsets[row + 1] - rows.offsets[row]
+        start, size = rows.offsets[row], rows.offsets[row + 1] - rows.offsets[row]
         if size * size > 2 * marks.size + _LONG_ROW**2:
             sort_by_marks(rows.items, start, size, marks, ordered)
         else:

@@ -30,7 +30,7 @@ def without_repeats(rows: Rows, gain: int = 2) -> tuple[Rows, I32]:
 
 @inline
 def _is_same(rows: Rows, start: int, end: int, merged: Rows, row: int) -> bool:
-    other = merged.offsets[row] + 0
+    other = merged.offsets[row]
     differ = merged.offsets[row + 1] - other ^ end - start
     for step in range(0 if differ else end - start):
         differ |= rows.items[start + step] ^ merged.items[other + step]
@@ -42,7 +42,7 @@ def _merge(rows: Rows, slots: I64, merged: Rows, weights: I32) -> int:
     """Return the number of merged rows, or 0. A slot has half a hash, and a row's number from 1."""
     height = size = 0
     for row in range(rows.offsets.size - 1):
-        start, end, key = rows.offsets[row] + 0, rows.offsets[row + 1] + 0, 0
+        start, end, key = rows.offsets[row], rows.offsets[row + 1], 0
         for at in range(start, end):
             key += mix(rows.items[at] + 1)
         slot, tag = key & slots.size - 1, shift_right(key, 33) << 32

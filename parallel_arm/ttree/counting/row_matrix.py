@@ -21,7 +21,7 @@ def lay_out(rows: Rows, weights: I32, cursors: I64) -> tuple[int, int]:
         cursors[power] = 0
     plain = 0 if weights.size else rows.offsets.size - 1
     for row in range(rows.offsets.size - 1 if weights.size else 0):
-        weight = weights[rows.offsets[row]] + 0
+        weight = weights[rows.offsets[row]]
         plain += weight
         while weight:
             cursors[lowest_bit(weight)] += 1
@@ -47,7 +47,7 @@ def as_bits(
         left = columns - 64 * word
         mask[word] = -1 if left >= 64 else (1 << max(left, 0)) - 1
     for row in range(rows.offsets.size - 1):
-        left = weights[rows.offsets[row]] + 0 if weights.size else 1
+        left = weights[rows.offsets[row]] if weights.size else 1
         while left:
             power = lowest_bit(left) * scaled
             column, left = cursors[power], left - (1 << power)

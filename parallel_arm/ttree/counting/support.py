@@ -217,7 +217,7 @@ def _count_level(
         node, at = first_node, first_count
         for column in range(0, max(stride, 1), _TILE):
             start = matrices.starts[branch - matrices.first] + column
-            view = View(matrices.words, start, stride, min(_TILE, stride - column), start * 0)
+            view = View(matrices.words, start, stride, min(_TILE, stride - column), 0)
             node, at, valid = first_node, first_count, 0
             while node < nodes and groups[frontier.group[node] + BRANCH] == branch:
                 group, position = frontier.group[node], frontier.position[node]

@@ -39,7 +39,7 @@ def _scatter(
 ) -> None:
     """Each rank has a cursor for rows and one for items. Without `parts`, only move those."""
     for row in range(rows.offsets.size - 1):
-        start, end = rows.offsets[row] + 0, rows.offsets[row + 1] + 0
+        start, end = rows.offsets[row], rows.offsets[row + 1]
         for last in range(end - 1, start - target.guards, -1):
             rank = owners[rows.items[last]]
             if rank >= 0 and seen[rank] != row:

@@ -71,7 +71,7 @@ def _add(
 ) -> tuple[int, int]:
     """Merge a row into those from `start` to `end`. Return its place, and their new end."""
     slot = shift_right((word & key) * _GOLDEN, shift)
-    at = rows.slots[slot] + 0
+    at = rows.slots[slot]
     known = (start <= at) & (at < end) & ((rows.words[at] ^ word) & key == 0)
     at = end + (at - end) * known
     rows.slots[slot] = at
@@ -86,7 +86,7 @@ def merge(rows: Weighted, start: int, end: int, to: int, kept: int, key_bits: in
     shift, top = 64 - min(bit_length(end - start) + 2, _SLOT_BITS), to
     for row in range(start, end):
         word = extract_bits(rows.words[row], kept)
-        _, top = _add(rows, to, top, word, rows.weights[row] + 0, (1 << key_bits) - 1, shift)
+        _, top = _add(rows, to, top, word, rows.weights[row], (1 << key_bits) - 1, shift)
     return top
 
 
@@ -139,8 +139,8 @@ def from_matrix(
     Later members are guards, if a `guard_count` says how much one must weigh to matter. Return 0
     if these do not fit a word, or if the rows leave no room for a copy for each bit of the key.
     """
-    members = groups[group + SIZE] + 0 if guard_count else key_bits
-    batches, key, end = members + 63 >> 6, (1 << key_bits) - 1, members * 0
+    members = groups[group + SIZE] if guard_count else key_bits
+    batches, key, end = members + 63 >> 6, (1 << key_bits) - 1, 0
     room = rows.words.size // max(key_bits + 2, batches)
     shift = 64 - min(bit_length(view.width) + 7, _SLOT_BITS)
     for first in range(0, view.width, LANES):
@@ -158,7 +158,7 @@ def from_matrix(
                 return 0
             while columns:
                 column, before = lowest_bit(columns) * LANES + lane, end
-                at, end = _add(rows, end * 0, end, rows.blocks[column], weight, key, shift)
+                at, end = _add(rows, 0, end, rows.blocks[column], weight, key, shift)
                 for batch in range(1, batches):
                     earlier = rows.words[batch * room + at] | before - end
                     rows.words[batch * room + at] = earlier & rows.blocks[batch * _BLOCK + column]
@@ -188,7 +188,7 @@ def _pack_guards(rows: Weighted, end: int, batches: int, room: int, key: int, le
     used = 0
     for batch in range(batches):
         words, kept = rows.words[batch * room :], 0 if batch else key
-        count_bits(rows, words, end * 0, end, end * 0 + 64)
+        count_bits(rows, words, 0, end, 64)
         for bit in range(64):
             kept |= (rows.counts[bit] >= least) << bit
         if used + ones(kept) > 63:

@@ -51,7 +51,7 @@ def put_bytes(out: U8, to: int, text: U8, start: int, end: int) -> int:
 
 @inline
 def put_string(out: U8, to: int, strings: Strings, index: int) -> int:
-    return put_bytes(out, to, strings.text, strings.starts[index] + 0, strings.ends[index] + 0)
+    return put_bytes(out, to, strings.text, strings.starts[index], strings.ends[index])
 
 
 @inline

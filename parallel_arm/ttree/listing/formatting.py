@@ -182,7 +182,7 @@ def _enter(chunk: I64, at: int, labels: Strings, work: _Workspace) -> int:
     many fixed and optional items there are.
     """
     nodes, above = work.nodes, 3 * depth_of(chunk[at])
-    left, fixed, optional = nodes[above] + 0, nodes[above + 1] + 0, nodes[above + 2] + 0
+    left, fixed, optional = nodes[above], nodes[above + 1], nodes[above + 2]
     if above:
         left, fixed = _prepend(work.line, left, labels, item_of(chunk[at])), fixed + 1
     end = at + 1
@@ -208,8 +208,8 @@ def _format(chunk: I64, window: _Window, style: Style, work: _Workspace, flush: 
         at, ready = (_enter(chunk, at, style.labels, work), min(ready, work.nodes[state - 1]))
         if not packed & FLAG:
             continue
-        left, length = work.nodes[state] + 0, work.nodes[state + 1] + 0
-        limit = work.nodes[state + 2] + 0
+        left, length = work.nodes[state], work.nodes[state + 1]
+        limit = work.nodes[state + 2]
         ready = _extend_heads(work, style.labels, ready, min(limit, _HEAD_ITEMS))
         right = chosen = 0
         while take:
@@ -237,11 +237,7 @@ def _format(chunk: I64, window: _Window, style: Style, work: _Workspace, flush: 
             limit = limit if length < lengths.most else 0
             while choice >= limit and chosen:
                 chosen, length = chosen - 3, length - 1
-                choice, limit, left = (
-                    choices[chosen] + 0,
-                    choices[chosen + 1] + 0,
-                    choices[chosen + 2] + 0,
-                )
+                choice, limit, left = (choices[chosen], choices[chosen + 1], choices[chosen + 2])
             if choice >= limit:
                 break
             choices[chosen], choices[chosen + 1], choices[chosen + 2] = choice + 1, limit, left

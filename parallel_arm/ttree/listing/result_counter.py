@@ -135,7 +135,7 @@ def _survey(chunk: I64, rule: _Rule, stack: I32, tally: _Tally, add_large: Callb
         above = 4 * depth
         if drops_nodes:
             node = max(kept, stack[above + 3])
-        fixed, optional, held = stack[above] + (depth > 0), stack[above + 1], stack[above + 2] + 0
+        fixed, optional, held = stack[above] + (depth > 0), stack[above + 1], stack[above + 2]
         if rule.needed and depth:
             held += rule.required[item_of(packed)]
         at, to = at + 1, node + 1

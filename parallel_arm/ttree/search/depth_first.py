@@ -99,9 +99,9 @@ def _squeeze(view: View, mask: int, group: int, stride: int, stack: Stack) -> No
         arena[word] = -1
     for word in range(start, start + size * stride, LANES):
         store(arena, word, zeros())
-    rows, step = groups[member(group, 0) + ROW : member(group, size)], mask * 0 + MEMBER
-    target = View(arena, start, stride, stride, start * 0)
-    copy_columns(view, arena, mask, rows, step, target, mask * 0, stack.plan)
+    rows = groups[member(group, 0) + ROW : member(group, size)]
+    target = View(arena, start, stride, stride, 0)
+    copy_columns(view, arena, mask, rows, MEMBER, target, 0, stack.plan)
     for position in range(size):
         groups[member(group, position) + ROW] = position
 
@@ -120,25 +120,25 @@ def _find_survivors(
     """
     groups, counts, (positions, supports) = stack.groups, stack.counts, stack.survivors
     width, counted = candidates_of(groups, group, own, params), 0
-    count = lowest = groups[member(group, own) + SUPPORT] + 0
+    count = lowest = groups[member(group, own) + SUPPORT]
     # Any frequent guard shows a set not maximal, and one vector is as quickly counted as carried.
     needed = 0 if params.target.maximal or view.width <= LANES else count
     intersect(view, groups[member(group, own) + ROW], stack.arena, mask, top)
     start, batch = own + 1, _FIRST_GUARDS
     while True:
-        end, picked = min(start + batch, width), own * 0
+        end, picked = min(start + batch, width), 0
         for other in range(start, end):
             bound = groups[member(group, other) + SUPPORT]
             positions[picked], counts[other] = other, bound if bound < needed else 0
             picked += bound >= needed
         for other in range(own if start >= width else 0):
             positions[other], counts[other], picked = other, 0, own
-        count_members(view, stack.arena, top, groups, group, positions, picked, counts, own * 0)
+        count_members(view, stack.arena, top, groups, group, positions, picked, counts, 0)
         counted += picked
         if start >= width:
             break
         for other in range(start, end):
-            if is_refuted(count, counts[other] + 0, params):
+            if is_refuted(count, counts[other], params):
                 return 0, counted, count
         start, batch = end, 4 * batch
 
@@ -163,13 +163,13 @@ def _drop_dominated(view: View, mask: int, top: int, group: int, stack: Stack) -
     This is what the thousands of items of one long basket come down to.
     """
     groups, counts, picked = stack.groups, stack.counts, stack.survivors.positions
-    size, first, tail = groups[group + SIZE] + 0, groups[group + FIRST_OPEN], groups[group + TAIL]
+    size, first, tail = groups[group + SIZE], groups[group + FIRST_OPEN], groups[group + TAIL]
     while size > max(tail, _LARGE_GROUP):
         pivot = tail + size >> 1
         intersect(view, groups[member(group, pivot) + ROW], stack.arena, mask, top)
         for other in range(size):
             picked[other], counts[other] = other, 0
-        count_members(view, stack.arena, top, groups, group, picked, size, counts, size * 0)
+        count_members(view, stack.arena, top, groups, group, picked, size, counts, 0)
         pulse(size * view.width)
         kept = kept_before = kept_in_tail = 0
         for other in range(size):
@@ -212,13 +212,12 @@ def _finish(
             groups[TAIL], node = frontier.position[node] + 1, node + 1
         branch = groups[BRANCH] - matrices.first
         stride = stride_of(matrices.widths[branch])
-        view = View(matrices.words, matrices.starts[branch], stride, stride, stride * 0)
+        view = View(matrices.words, matrices.starts[branch], stride, stride, 0)
         for word in range(stride):
             stack.arena[word] = -1
-        top = node * 0
         for step in range(groups[DEPTH] - 1):
-            intersect(view, frontier.groups[path + step], stack.arena, top, top)
-        size = mine_subtrees(view, top, params, stack, merged, size, flush)
+            intersect(view, frontier.groups[path + step], stack.arena, 0, 0)
+        size = mine_subtrees(view, 0, params, stack, merged, size, flush)
     return 0
 
 
@@ -232,7 +231,7 @@ def mine_subtrees(
     The group's mask is at the start of the arena. Return -1 if the tree is too deep to store.
     """
     frames, groups, arena, squeeze_words, _, _, _, survivors, candidates, out = stack
-    view, frame, mask, start, stride, cycles = whole, size * 0, size * 0, -1, whole.stride, 0
+    view, frame, mask, start, stride, cycles = whole, 0, 0, -1, whole.stride, 0
     position, due = _open(view, mask, group, params, stack, merged.policy)
     while True:
         if position == groups[group + TAIL]:
@@ -242,7 +241,7 @@ def mine_subtrees(
             group, position = frames[frame + _GROUP], frames[frame + _NEXT]
             mask, start = frames[frame + _MASK], frames[frame + _START]
             stride, due = frames[frame + _STRIDE], frames[frame + _DUE]
-            view = whole if start < 0 else View(arena, start, stride, stride, start * 0)
+            view = whole if start < 0 else View(arena, start, stride, stride, 0)
             continue
         if groups[group + DEPTH] + 2 > DEEPEST:
             return -1
@@ -250,7 +249,7 @@ def mine_subtrees(
             size = mine_few_rows(view, mask, group, params, stack, frame, size, flush)
             if size < 0:
                 return size
-            position = groups[group + TAIL] + 0
+            position = groups[group + TAIL]
             continue
         if cycles >= due:
             size, position, spared = mine_merged(
@@ -289,7 +288,7 @@ def mine_subtrees(
         if stays and _pays_to_squeeze(groups[group + TAIL], stride, squeezed):
             _squeeze(view, top, group, squeezed, stack)
             mask, start, stride = top + stride, top + stride + squeezed, squeezed
-            view = View(arena, start, stride, stride, start * 0)
+            view = View(arena, start, stride, stride, 0)
 
 
 @inline
@@ -303,11 +302,11 @@ def _open(
     groups, guards = stack.groups, params.target.guards
     if guards and params.prunes and groups[group + SIZE] > _LARGE_GROUP:
         _drop_dominated(view, mask, mask + view.width, group, stack)
-    members = groups[group + SIZE] + 0 if guards else 1
-    cycles = policy.patience * conversion_cycles(members, groups[group + COUNT] + 0, view.width)
+    members = groups[group + SIZE] if guards else 1
+    cycles = policy.patience * conversion_cycles(members, groups[group + COUNT], view.width)
     merges = params.method.extensions and members <= MOST_MEMBERS
     few = has_few_rows(view, mask, group, params, stack)
-    return groups[group + FIRST_OPEN] + 0, 0 if few else cycles if merges else _NEVER
+    return groups[group + FIRST_OPEN], 0 if few else cycles if merges else _NEVER
 
 
 @helper

@@ -47,17 +47,17 @@ def mine_few_rows(
 ) -> int:  # fmt: skip
     """Do as `mine_subtrees` does, with the frames from `base` on."""
     groups, frames, words, survivors = stack.groups, stack.frames, stack.words, stack.survivors
-    members, zero = groups[group + SIZE] + 0, size * 0
+    members = groups[group + SIZE]
     for position in range(members):
         words[position] = 0
     rows = groups[member(group, 0) + ROW : member(group, members)]
-    target = View(words, zero, zero + 1, zero + 1, zero)
-    copy_columns(view, stack.arena, mask, rows, zero + MEMBER, target, zero, stack.plan)
+    target = View(words, 0, 1, 1, 0)
+    copy_columns(view, stack.arena, mask, rows, MEMBER, target, 0, stack.plan)
     for position in range(members):
         groups[member(group, position) + ROW] = position
     planes = stack.plan[: _list_planes(view, stack.arena[mask:], stack.plan)]
 
-    frame, position, above = base, groups[group + FIRST_OPEN] + 0, -1
+    frame, position, above = base, groups[group + FIRST_OPEN], -1
     while True:
         if position == groups[group + TAIL]:
             if frame == base:
@@ -68,7 +68,7 @@ def mine_few_rows(
             continue
         if groups[group + DEPTH] + 2 > DEEPEST:
             return -1
-        own, position, members = position, position + 1, groups[group + SIZE] + 0
+        own, position, members = position, position + 1, groups[group + SIZE]
         held, count = above & _word(words, groups, group, own), groups[member(group, own) + SUPPORT]
         pulse(members)
         if looks_ahead(groups, group, own, params):
@@ -79,15 +79,15 @@ def mine_few_rows(
                 continue
 
         # Only the best guard need stay of all the members whose transactions it has.
-        best, pivot = zero, own
+        best, pivot = 0, own
         for other in range(own + 1, members if params.prunes else 0):
             support = _weigh(held & _word(words, groups, group, other), planes)
             best, pivot = max(best, support), other if support > best else pivot
             if support == count:
                 break
-        if is_refuted(count + 0, best, params):
+        if is_refuted(count, best, params):
             continue
-        outside, found = ~_word(words, groups, group, pivot) if best else -1, zero
+        outside, found = ~_word(words, groups, group, pivot) if best else -1, 0
         for other in range(members):
             shared = held & _word(words, groups, group, other)
             support = _weigh(shared, planes)
@@ -97,13 +97,13 @@ def mine_few_rows(
         stack.candidates[groups[group + DEPTH] + 2] += members - 1
         child, size = member(group, members), make_room(stack, size, flush)
         size = expand_node(
-            groups, group, own, survivors, found, zero, params, groups, child, stack.out, size
+            groups, group, own, survivors, found, 0, params, groups, child, stack.out, size
         )
         if groups[child + FIRST_OPEN] < groups[child + TAIL]:
             frames[frame + _GROUP], frames[frame + _NEXT] = group, position
             frames[frame + _HELD] = above
             frame, group, above = frame + _FRAME, child, held
-            position = groups[child + FIRST_OPEN] + 0
+            position = groups[child + FIRST_OPEN]
 
 
 @inline

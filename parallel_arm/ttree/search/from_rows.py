@@ -147,7 +147,7 @@ def _mine(
     flush: Callback,
 ) -> int:
     """Go on from a frame. If the workspace runs out of room, return the frame to go on from."""
-    groups, frames, size = stack.groups, work.frames, frame * 0
+    groups, frames, size = stack.groups, work.frames, 0
     while frame != _FINISHED:
         group, own = frames[frame + _GROUP], frames[frame + _NEXT]
         start, end = frames[frame + _START], frames[frame + _END]
@@ -161,20 +161,20 @@ def _mine(
         frames[frame + _NEXT], size = own + 1, make_room(stack, size, flush)
 
         # Count the member's candidates, and settle it.
-        found = _occurrences(work, start, end, groups[group + SIZE] + 0) if frame else branches
+        found = _occurrences(work, start, end, groups[group + SIZE]) if frame else branches
         width, survivors = candidates_of(groups, group, own, params), stack.survivors
         stack.candidates[groups[group + DEPTH] + 2] += width - params.target.guards
         frequent = frequent_partners(found, own, width, params.min_count, work.counters, survivors)
         child = member(group, groups[group + SIZE])
         size = expand_node(
-            groups, group, own, survivors, frequent, size * 0, params,
+            groups, group, own, survivors, frequent, 0, params,
             groups, child, stack.out, size,
         )  # fmt: skip
         if groups[child + FIRST_OPEN] == groups[child + TAIL]:
             continue
 
         # Its subtree is then mined from a copy of its rows, as bits or as they are.
-        members, tail = groups[child + SIZE] + 0, groups[child + TAIL] + 0
+        members, tail = groups[child + SIZE], groups[child + TAIL]
         rows, pairs = _copy_rows(found, own, groups, child, work, end + members + 1)
         weights = work.weights[end + members + 1 :]
         columns, scaled = lay_out(rows, weights, work.cursors)
@@ -197,7 +197,7 @@ def _push(
     rows: Rows, groups: I32, group: int, params: SearchParameters, work: _Workspace, frame: int
 ) -> int:
     """Invert a group's rows, which lie behind a frame's stretch. Return the group's own frame."""
-    members, first = groups[group + SIZE] + 0, groups[group + FIRST_OPEN]
+    members, first = groups[group + SIZE], groups[group + FIRST_OPEN]
     for position in range(members):
         work.is_open[position] = first <= position < groups[group + TAIL]
     start, frame = work.frames[frame + _END], frame + _FRAME
@@ -233,8 +233,8 @@ def _copy_rows(
     for position in range(members):
         places[groups[member(child, position) + ROW]] = position + 1
     height = size = pairs = 0
-    last = found.starts[own + 1] + 0
-    for index in range(found.starts[own] + 0, last):
+    last = found.starts[own + 1]
+    for index in range(found.starts[own], last):
         start, stop = fetch_span(found, index, last)
         end = size
         if found.weights.size:

@@ -27,7 +27,7 @@ def _drop_others(chunk: I64, index: Index, path: I32, without: I32, kept: I64) -
             refuted, row = DEEPEST + 1, depth * DEEPEST
             path[depth] = child_of(index, path[depth - 1], item)
             for left_out in range(depth - 1, -1, -1):
-                node = path[depth - 1] + 0
+                node = path[depth - 1]
                 if left_out < depth - 1:
                     node = child_of(index, without[row - DEEPEST + left_out], item)
                 without[row + left_out] = node

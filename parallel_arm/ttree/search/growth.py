@@ -107,7 +107,7 @@ def _settle(
     """Expand one node into `grown`, and say whether it has open children."""
     child, children = sizes[_GROUPS], grown.groups
     sizes[_ENTRIES] = expand_node(
-        groups, group, position, survivors, found, found * 0, params,
+        groups, group, position, survivors, found, 0, params,
         children, child, grown.entries, sizes[_ENTRIES],
     )  # fmt: skip
     if children[child + FIRST_OPEN] == children[child + TAIL]:
@@ -153,9 +153,8 @@ def _grow_pairs(
         own, child = member(0, position), sizes[_GROUPS]
         partners[BRANCH] = partners[own + ITEM] = branch
         partners[own + SUPPORT] = first_level.counts[branch]
-        group = wanted.size * 0
         if wanted[branch] and _settle(
-            partners, group, position, survivors, found, params, grown, sizes
+            partners, 0, position, survivors, found, params, grown, sizes
         ):
             for row in range(grown.groups[child + SIZE]):
                 grown.groups[member(child, row) + ROW] = row
@@ -184,7 +183,7 @@ def _grow(
         sizes[_ENTRIES], copied = hole + shift, hole
         if last:
             break
-        group, position = frontier.group[node], frontier.position[node] + 0
+        group, position = frontier.group[node], frontier.position[node]
         size, found = candidates_of(frontier.groups, group, position, params), 0
         for start in range(0, size, 56):
             bits = shift_right(load_word(verdict, first + start >> 3), first + start & 7)

@@ -91,12 +91,12 @@ def mine_merged(
     Return the new number of entries, the next member, and the cycles that the matrix was spared.
     """
     groups, rows, frames = stack.groups, work.rows, work.frames
-    members = groups[group + SIZE] + 0
+    members = groups[group + SIZE]
     crowded = params.target.guards and members > 64
-    last = min(groups[group + TAIL] + 0, _KEY_BESIDE_GUARDS if crowded else _WIDEST_KEY)
+    last = min(groups[group + TAIL], _KEY_BESIDE_GUARDS if crowded else _WIDEST_KEY)
     key_bits = members if params.target.maximal else last
     if first >= last or key_bits > _WIDEST_KEY or groups[group + DEPTH] + last + 2 > DEEPEST:
-        return size, first, size * 0
+        return size, first, 0
     carries_guards = params.target.guards and not params.target.maximal
     guard_count = params.min_count * carries_guards
     end = from_matrix(view, stack.arena, mask, groups, group, key_bits, guard_count, rows)
@@ -105,13 +105,13 @@ def mine_merged(
     child = _copy_group(groups, group, first, last, key_bits)
 
     each = node_by_bits(members, params)
-    frame, start, kept, by_bits, by_merging = -_FRAME, end * 0, end * 0 - 1, 0, 0
+    frame, start, kept, by_bits, by_merging = -_FRAME, 0, -1, 0, 0
     while True:
         if groups[child + FIRST_OPEN] < groups[child + TAIL]:
             frame += _FRAME
             tabled, start, end, kept = _enter(groups, child, start, end, kept, params, work, frame)
             if groups[child + FIRST_OPEN] < tabled:
-                bits = groups[child + SIZE] + 0 if params.target.maximal else tabled
+                bits = groups[child + SIZE] if params.target.maximal else tabled
                 planes = fill(work.table, bits, rows, start, end, kept, carries_guards)
                 size, nodes = _mine_table(
                     child, tabled, planes, params, stack, work, frame + _FRAME, size, flush
@@ -152,7 +152,7 @@ def _expand(
 ) -> tuple[int, int]:  # fmt: skip
     """Settle a member from its rows. Return the number of entries, and the bits still needed."""
     groups, survivors = stack.groups, stack.survivors
-    guard = kept = found = size * 0
+    guard = kept = found = 0
     if looks_ahead(groups, group, own, params):
         if weight_with(rows, start, end, (4 << own) - 1) >= params.min_count:
             groups[child + FIRST_OPEN] = groups[child + TAIL] = 0
@@ -160,8 +160,8 @@ def _expand(
     elif params.target.guards and not params.target.maximal:
         weight, in_all, in_any = summarise(rows, start, end)
         guard, kept = weight if in_all & -2 << own else 0, in_any & -2 << own
-    if not is_refuted(groups[member(group, own) + SUPPORT] + 0, guard, params):
-        width = groups[group + SIZE] + 0 if params.target.maximal else own
+    if not is_refuted(groups[member(group, own) + SUPPORT], guard, params):
+        width = groups[group + SIZE] if params.target.maximal else own
         count_bits(rows, rows.words, start, end, width)
         stack.candidates[groups[group + DEPTH] + 2] += width
         for other in range(width):
@@ -185,9 +185,9 @@ def _enter(
 
     Return how many members are left for a table, the rows for it, and their bits that it needs.
     """
-    rows, policy, first = work.rows, work.policy, groups[group + FIRST_OPEN] + 0
-    left = tail = groups[group + TAIL] + 0
-    size = groups[group + SIZE] + 0
+    rows, policy, first = work.rows, work.policy, groups[group + FIRST_OPEN]
+    left = tail = groups[group + TAIL]
+    size = groups[group + SIZE]
     top, reserved = start, (end - start) * (tail + 1)
     while left > first:
         key_bits = size if params.target.maximal else left
@@ -216,7 +216,7 @@ def _mine_table(
     A node's subset has the bits of its path within the table, and of their perfect extensions.
     """
     groups, survivors, frames, table = stack.groups, stack.survivors, work.frames, work.table
-    frame, position, above, nodes = base, groups[group + FIRST_OPEN] + 0, 0, 0
+    frame, position, above, nodes = base, groups[group + FIRST_OPEN], 0, 0
     while True:
         if position == tail:
             if frame == base:
@@ -226,8 +226,8 @@ def _mine_table(
             above, tail = frames[frame + _SUBSET], frames[frame + _TAIL]
             continue
         own, position, nodes = position, position + 1, nodes + 1
-        bit, count = groups[member(group, own) + ROW], groups[member(group, own) + SUPPORT] + 0
-        subset, guard, found = above | 1 << bit, size * 0, size * 0
+        bit, count = groups[member(group, own) + ROW], groups[member(group, own) + SUPPORT]
+        subset, guard, found = above | 1 << bit, 0, 0
         if planes > 1:
             common = closure(table, planes, subset) & ~subset if table[subset] == count else 0
             guard, subset = (
@@ -242,7 +242,7 @@ def _mine_table(
                 together |= 1 << groups[member(group, other) + ROW]
             if table[together] >= params.min_count:
                 continue
-        width = groups[group + SIZE] + 0 if params.target.maximal else own
+        width = groups[group + SIZE] if params.target.maximal else own
         for other in range(width):
             support = table[subset | 1 << groups[member(group, other) + ROW]]
             survivors.positions[found], survivors.counts[found] = other, support
@@ -256,4 +256,4 @@ def _mine_table(
             frames[frame + _GROUP], frames[frame + _NEXT] = group, position
             frames[frame + _SUBSET], frames[frame + _TAIL] = above, tail
             frame, group, above = frame + _FRAME, child, subset
-            position, tail = groups[child + FIRST_OPEN] + 0, groups[child + TAIL] + 0
+            position, tail = groups[child + FIRST_OPEN], groups[child + TAIL]

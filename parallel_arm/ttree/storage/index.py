@@ -80,7 +80,7 @@ def child_of(index: Index, node: int, item: int) -> int:
     Walk a frequent set from its rarest item on. Where a child is missing, the item is a perfect
     extension, so the walk ends at a node with the set's count.
     """
-    low, high = index.first[node] + 0, index.first[node + 1] + 0
+    low, high = index.first[node], index.first[node + 1]
     while high - low > 16:
         middle = low + high >> 1
         below = item < index.items[middle]

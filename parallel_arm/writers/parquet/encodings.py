@@ -78,7 +78,7 @@ def _code_items(items: I32, known: I32, used: I32, codes: I32) -> int:
 def _put_labels(labels: Strings, out: U8) -> int:
     to = 0
     for at in range(labels.starts.size):
-        start, end = labels.starts[at] + 0, labels.ends[at] + 0
+        start, end = labels.starts[at], labels.ends[at]
         store_word(out, to, end - start)
         to = copy_text(out, to + 4, labels.text, start, end)
     return to
@@ -102,12 +102,12 @@ def _put_group(numbers: I32, at: int, width: int, out: U8, to: int) -> None:
     word = 0
     if width <= 8 and at + 8 <= numbers.size:
         for step in range(8):
-            word |= numbers[at + step] + 0 << step * width
+            word |= numbers[at + step] << step * width
         store_word(out, to, word)
         return
     bits = 0
     for step in range(8):
-        word |= (numbers[at + step] + 0 if at + step < numbers.size else 0) << bits
+        word |= (numbers[at + step] if at + step < numbers.size else 0) << bits
         store_word(out, to, word)
         bits += width
         to, word, bits = to + (bits >> 3), word >> (bits & -8), bits & 7

@@ -9,8 +9,10 @@ import llvmlite.binding as llvm
 import numba
 from llvmlite import ir
 from numba.core import codegen, types
+from numba.core.typing import arraydecl
 from numba.cpython import slicing
 from numba.extending import intrinsic, register_jitable
+from numba.np import arrayobj
 
 from parallel_arm.runtime.kernels import calling
 from parallel_arm.runtime.native.builder import lowering
@@ -66,6 +68,7 @@ def set_up(checks_bounds: bool) -> None:
     """Prepare numba, once all modules with kernels are imported."""
     numba.config.BOUNDSCHECK = checks_bounds
     lowering.register()
+    _widen_elements()
     for function, inlined in calling.HELPERS.items():
         register_jitable(forceinline=inlined, **_OPTIONS)(function)
     # Kernels use no negative indices, and the test for them slows every inner loop.
@@ -76,6 +79,27 @@ def set_up(checks_bounds: bool) -> None:
     library._finalize_specific = lambda self: None
     library.get_pointer_to_function = lambda self, name: self._ensure_finalized() or 0
     codegen.JITCPUCodegen.set_env = lambda *arguments: None
+
+
+def _widen_elements() -> None:
+    """Have an array of any integers give 64-bit ones, as the `interpreter` does.
+
+    Otherwise numba compiles each helper anew for every width of its arguments, and takes the sum of
+    two bytes for unsigned.
+    """
+    type_index, load = arraydecl.GetItemBuffer.generic, arrayobj._getitem_array_generic
+
+    def type_widened(template: Any, arguments: Any, keywords: Any) -> Any:
+        signature = type_index(template, arguments, keywords)
+        if signature and isinstance(signature.return_type, types.Integer):
+            return signature.replace(return_type=types.int64)
+        return signature
+
+    def load_widened(context: Any, builder: Any, result: Any, array: Any, *rest: Any) -> Any:
+        value = load(context, builder, result, array, *rest)
+        return context.cast(builder, value, array.dtype, result) if result == types.int64 else value
+
+    arraydecl.GetItemBuffer.generic, arrayobj._getitem_array_generic = type_widened, load_widened
 
 
 def llvm_source(kernel: Callable[..., Any]) -> str:
