@@ -112,6 +112,6 @@ def small_blocks(monkeypatch, seed):
         "columnar.parquet.BATCH_ROWS": rows,
         "columnar.arrow.BATCH_ROWS": rows,
         "shares._LEAST_CLAIM_BYTES": 40,
-        "shaping.values_above._ROUND_BYTES": rng.choice([2000, 1 << 20]),
     }.items():
         monkeypatch.setattr(f"parallel_arm.readers.{name}", value)
+    monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", rng.choice([1500, 1 << 20]))

@@ -15,10 +15,10 @@ def shrink_units(monkeypatch):
         "pipeline.best_rules._FIRST_SETS": 2,
         "pipeline.best_rules._MOST_GROWTH": 4,
         "pipeline.search._FEW_ITEMS": 2,
-        "pipeline.output.thinning._RUN_BYTES": 6000,
+        "shuffle.buckets._BUCKET_BYTES": 2000,
+        "shuffle.sample_sort._LEAST_BUCKET": 1,
         "pipeline.output.rules._SMALL_JOB": 1,
         "model.transactions.BLOCK_ITEMS": 20,
-        "apply.basket_order._BUCKET_BYTES": 400,
         "apply.recommending.TILE_BYTES": 1000,
         "apply.scoring._BATCH": 50,
     }.items():

@@ -169,7 +169,8 @@ def shrink_units(monkeypatch):
     for name, value in {
         "global_tree.chunks.CHUNK_ENTRIES": 3,
         "global_tree.merge.CHUNK_ENTRIES": 3,
-        "pipeline.top.ranking._RUN_BYTES": 400,
+        "shuffle.buckets._BUCKET_BYTES": 1200,
+        "shuffle.sample_sort._LEAST_BUCKET": 1,
         "pipeline.top.threshold._SMALL_TREE": 0,
         "pipeline.top.threshold._TREND_SETS": 16,
         "model.transactions.BLOCK_ITEMS": 20,
@@ -238,8 +239,8 @@ def small_rounds(monkeypatch, size):
         "pipeline.output.rules._SMALL_JOB": 1,
         "pipeline.output.rules._SLICE": size // 64,
         "pipeline.output.rounds._MOST_GROWTH": 1,
-        "pipeline.output.sorting._BUCKET_BYTES": size,
-        "pipeline.output.sorting._LEAST_BUCKET": 1,
+        "shuffle.buckets._BUCKET_BYTES": size,
+        "shuffle.sample_sort._LEAST_BUCKET": 1,
         "pipeline.output.bookmark._SECONDS_A_SAVE": 0,
     }.items():
         monkeypatch.setattr(f"parallel_arm.{name}", value)

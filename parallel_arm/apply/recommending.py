@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from parallel_arm.apply.application import Application, Applied, Request, applying
-from parallel_arm.apply.basket_order import has_keys, in_order
+from parallel_arm.apply.basket_order import has_keys, visit_baskets
 from parallel_arm.apply.suggester import Suggester, Suggestions
 from parallel_arm.apply.tiles import TILE_BYTES
 from parallel_arm.model.label_arrays import packed, unpacked
@@ -59,7 +59,7 @@ def recommend_all(comm: Comm, rules: str | Saved, request: Request) -> Applied:
             tally[2] += rows.height
             context.meter.tick("recommending", min(tally[2] / max(run.transactions.count, 1), 1))
 
-        in_order(context, run.transactions, codes, output, use)
+        visit_baskets(context, run.transactions, codes, output, use)
         total, served, baskets = comm.allreduce(tally).tolist()
         if baskets != run.size.transactions:
             raise RuntimeError(f"{baskets:,} baskets of {run.size.transactions:,} were looked at")

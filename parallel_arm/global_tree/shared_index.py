@@ -5,13 +5,13 @@ sends them to one rank on every other node.
 """
 
 from collections import Counter
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from parallel_arm.errors import LimitError
 from parallel_arm.global_tree.chunks import LocalTree
-from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
@@ -30,14 +30,16 @@ if TYPE_CHECKING:
     from parallel_arm.runtime.shared_memory import Shared
 
 
-def build_shared_index(tree: GlobalTree) -> Index:
+def build_shared_index(local: LocalTree) -> Index:
     """Return an index of the whole tree on every rank. This is collective."""
-    local, context = tree.local, tree.local.context
-    own = local.own()
+    context, own = local.context, local.own()
     if context.comm.size == 1:
         return build_index(lambda: map(local.get, own), lambda nodes: check_index(context, nodes))
+    from parallel_arm.runtime.shared_memory import shared_zeros
+
     starts, nodes = _starts(local)
-    shared = index_memory(context, nodes)
+    check = partial(check_index, context, nodes)
+    shared = shared_zeros(context.comm, index_bytes(nodes), check, context.spill.scratch)
     index = index_in(shared.memory)
     if len(set(shared.holders)) == 1:
         for info, start in zip(own, starts, strict=True):
@@ -47,17 +49,6 @@ def build_shared_index(tree: GlobalTree) -> Index:
         _place_on_all_nodes(local, starts, shared, index)
     context.comm.barrier()
     return index
-
-
-def index_memory(context: RunContext, nodes: int) -> "Shared":
-    """Return a node's memory for an index. This is collective."""
-
-    from parallel_arm.runtime.shared_memory import shared_zeros
-
-    def check(sharers: int) -> None:
-        check_index(context, nodes, sharers)
-
-    return shared_zeros(context.comm, index_bytes(nodes), check, context.spill.scratch)
 
 
 def check_index(context: RunContext, nodes: int, sharers: int = 1, at_least: bool = False) -> None:

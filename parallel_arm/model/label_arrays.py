@@ -8,7 +8,7 @@ import numpy as np
 
 from parallel_arm.model.labels import Strings, copy_text, hashes
 from parallel_arm.runtime.arrays import joined, offsets_of, pack, unpack
-from parallel_arm.runtime.kernels import I32, I64, inline, kernel
+from parallel_arm.runtime.kernels import I32, I64, U8, inline, kernel
 from parallel_arm.runtime.kernels.machine import PADDING, load_word, lowest_bit, pulse
 
 _NO_NUMBER = (1 << 31) - 1
@@ -20,7 +20,7 @@ def packed(labels: Strings) -> I32:
     """Return labels as one array. Zero bytes stand between them."""
     offsets = offsets_of(labels.ends - labels.starts + 1, np.int32)
     text = np.zeros((offsets[-1] + PADDING) // 4 + 1, np.int32)
-    _copy(labels, Strings(text.view(np.uint8), offsets, offsets))
+    copy_labels(labels, text.view(np.uint8), offsets)
     return pack([offsets, text])
 
 
@@ -53,19 +53,20 @@ def by_owner(labels: Strings, ranks: int) -> list[I64]:
     )
 
 
-def ordered(labels: Strings, counts: Any = 0, runs: Any = None) -> I64:
+def ordered(labels: Strings, counts: Any = 0) -> I64:
     """Order labels by descending count. Among ties, whole numbers come first, by value.
 
-    `runs` are the offsets of stretches that are in that order already.
+    The sort is stable, and stretches that are in order already cost next to nothing.
     """
     size = labels.starts.size
     keys = np.empty(size, np.int64)
     _number_lengths(labels, keys)
     keys -= np.asarray(counts, np.int64) << 31
     order, spare = np.arange(size), np.empty(size, np.int64)
-    runs = np.arange(size + 1) if runs is None else runs
+    sorting, runs = _Sorting(labels, keys), np.empty(size + 1, np.int64)
+    runs = runs[: _find_runs(sorting, runs)]
     while runs.size > 2:
-        _merge_pairs(_Sorting(labels, keys), runs, order, spare)
+        _merge_pairs(sorting, runs, order, spare)
         order, spare, runs = spare, order, np.append(runs[:-1:2], size)
     return order
 
@@ -86,10 +87,11 @@ class _Sorting(NamedTuple):
 
 
 @kernel
-def _copy(labels: Strings, target: Strings) -> None:
+def copy_labels(labels: Strings, text: U8, starts: I32) -> None:
+    """Copy each label to its start, in ascending order, with a zero byte after it."""
     for index in range(labels.starts.size):
         start, end = labels.starts[index], labels.ends[index]
-        target.text[copy_text(target.text, target.starts[index], labels.text, start, end)] = 0
+        text[copy_text(text, starts[index], labels.text, start, end)] = 0
 
 
 @kernel
@@ -114,6 +116,17 @@ def _comes_first(sorting: _Sorting, one: int, other: int) -> bool:
         if differ and at < min(size, other_size):
             return text[starts[one] + at] < text[starts[other] + at]
     return size <= other_size
+
+
+@kernel
+def _find_runs(sorting: _Sorting, runs: I64) -> int:
+    """List where each stretch that is in order begins, and the end. Return how many that makes."""
+    size = 0
+    for index in range(sorting.keys.size):
+        runs[size] = index
+        size += index == 0 or not _comes_first(sorting, index - 1, index)
+    runs[size] = sorting.keys.size
+    return size + 1
 
 
 @kernel

@@ -17,7 +17,7 @@ from parallel_arm.model.regex import regex
 from parallel_arm.model.thresholds import MOST_TRANSACTIONS
 from parallel_arm.model.transactions import Transactions
 from parallel_arm.readers.label_owners import LabelOwners
-from parallel_arm.runtime.arrays import joined, offsets_of
+from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
@@ -156,9 +156,8 @@ class ItemCounts:
         own, reorders = self._owners.owned.labels(), self._query.form != "given"
         ids = ids[ordered(own.take(ids), counts[ids] * reorders)]
         labels = concatenated(list(map(unpacked, gather(packed(own.take(ids))))))
-        parts = gather(counts[ids])
-        counts, runs = joined(parts, np.int64), offsets_of([part.size for part in parts])
-        return ids, labels, counts, ordered(labels, counts * reorders, runs)
+        counts = joined(gather(counts[ids]), np.int64)
+        return ids, labels, counts, ordered(labels, counts * reorders)
 
     def _check(self, query: Query) -> None:
         if self.size.transactions > MOST_TRANSACTIONS:

@@ -6,8 +6,9 @@ from itertools import chain
 import numpy as np
 
 from parallel_arm.errors import InputError
+from parallel_arm.global_tree.from_sets import first_gap, tree_of_sets
 from parallel_arm.global_tree.merge import listed
-from parallel_arm.global_tree.saved_index import index_listed
+from parallel_arm.global_tree.shared_index import build_shared_index
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings, Vocabulary
 from parallel_arm.model.options import Options, Query
@@ -26,7 +27,6 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.ttree.listing.itemsets import Itemsets
-from parallel_arm.ttree.listing.listed_index import first_gap
 from parallel_arm.ttree.storage.index import Index
 from parallel_arm.writers.about import deciding, origin_of
 
@@ -66,7 +66,7 @@ def rules_again(
             delivery.ask(query)
         check_items(query, vocabulary, counts)
 
-        index = index_listed(context, sets, total)
+        index = build_shared_index(tree_of_sets(context, sets, total))
         own = _first_gap(sets, index)
         if names := next(filter(None, comm.allgather(sorted(items.labels[i] for i in own))), None):
             raise InputError(
@@ -130,7 +130,7 @@ def _check(
 def _first_gap(sets: SavedSets, index: Index) -> list[int]:
     """Return the items of a set that lacks a subset, if this rank has one."""
     for part in sets:
-        if (row := first_gap(part, index)) is not None:
+        if (row := first_gap(part, index)) >= 0:
             return list(part.rows.cut(row, row + 1).items.tolist())
     return []
 

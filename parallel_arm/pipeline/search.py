@@ -121,13 +121,13 @@ class Search:
 
     def _rank(self, found: Found, floor: int, size: int) -> Found:
         """Replace the results by the top few, in order."""
-        from parallel_arm.pipeline.top.selection import select
+        from parallel_arm.pipeline.top.selection import select_top
 
-        refuse_itemsets(min(size, found.results.total), self._execution.max_results)
-        ranking, least = select(found.results, found.min_count, size, len(found.items.labels))
-        buckets = ranking.buckets()
+        refuse_itemsets(size := min(size, found.results.total), self._execution.max_results)
+        top, least = select_top(found.results, found.min_count, size, len(found.items.labels))
+        buckets = top.stretches(size)
         if least and self._query != self._asked:
-            found, codes = self._count_subsets(found.items, *ranking.extent(), least)
+            found, codes = self._count_subsets(found.items, *top.extent(), least)
             buckets = ((n, sets._replace(rows=renumbered(sets.rows, codes))) for n, sets in buckets)
         found.results = listed(self._context, buckets)
         found.min_count = floor if self._query.target == "maximal" else least or floor
@@ -180,7 +180,7 @@ class Search:
 
             found.record |= textbook_counters(job, tree, items, query.form, counts.top_level)
         if params.target.generators:
-            found.known_index = build_shared_index(tree)
+            found.known_index = build_shared_index(tree.local)
             found.results = _generators(job.tree, found.known_index)
         return found
 

@@ -9,7 +9,7 @@ import support
 
 from parallel_arm import mine
 from parallel_arm.model.transactions import Rows
-from parallel_arm.pipeline.output.best_rules import merge_rankings
+from parallel_arm.pipeline.output.rule_tuples import merge_rankings
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.generation import RuleGenerator
 from parallel_arm.rules.ranking import Ranking
@@ -105,7 +105,7 @@ def test_ranks_resume_in_the_middle_of_a_file(world, shared, tmp_path, monkeypat
 
 
 def test_no_rank_is_offered_the_best_rules_of_all(world, monkeypatch):
-    monkeypatch.setattr("parallel_arm.pipeline.output.best_rules._FAN_IN", 2)
+    monkeypatch.setattr("parallel_arm.pipeline.output.rule_tuples._FAN_IN", 2)
     side = Rows(np.arange(21, dtype=np.int32), np.zeros(20, np.int32))
     ranking, offered = Ranking("lift", 20, 9), []
     places = np.arange(20) * world.size + world.size - 1 - world.rank

@@ -78,14 +78,14 @@ def test_the_index_is_the_one_that_a_single_rank_builds(comm, layout, size):
     on_nodes(comm, layout)
     context = RunContext.open(comm)._replace(budget=Budget(1 << 20, 1 << 14))
     tree, expected = spread_tree(context, size=size)
-    assert np.array_equal(shared_index.build_shared_index(tree), expected)
+    assert np.array_equal(shared_index.build_shared_index(tree.local), expected)
 
 
 def test_on_one_node_a_rank_places_its_own_chunks_and_sends_none(comm, monkeypatch):
     tree, _ = spread_tree(RunContext.open(comm), items=15, size=2000)
     placed, place, sent = [], shared_index.place, comm.pace.traffic.bytes_sent
     monkeypatch.setattr(shared_index, "place", lambda *args: (placed.append(args), place(*args)))
-    shared_index.build_shared_index(tree)
+    shared_index.build_shared_index(tree.local)
     assert len(placed) == len(tree.local.own())
     assert comm.pace.traffic.bytes_sent - sent < 16_000
 
@@ -133,7 +133,7 @@ def test_a_node_pays_for_an_index_once_but_a_set_limit_counts_it_in_each_rank(co
     tree.local.context = tree.local.context._replace(budget=Budget(room, room, is_strict))
     refusal = pytest.raises(parallel_arm.LimitError, match="counts of subsets")
     with refusal if is_strict else contextlib.nullcontext():
-        shared_index.build_shared_index(tree)
+        shared_index.build_shared_index(tree.local)
 
 
 @pytest.mark.parametrize("target", ["all", "generators"])

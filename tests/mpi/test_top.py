@@ -7,7 +7,7 @@ import support
 import parallel_arm
 from parallel_arm.global_tree.merge import listed
 from parallel_arm.pipeline import search
-from parallel_arm.pipeline.top import ranking, threshold
+from parallel_arm.pipeline.top import threshold
 
 pytestmark = pytest.mark.mpi
 
@@ -40,7 +40,7 @@ def test_the_ranking_is_a_stable_sort_of_the_tree(world, monkeypatch, size):
     baskets = dense(10, 12)
     every = parallel_arm.mine(baskets, min_count=1, no_rules=True).itemsets.to_pylist()
     every.sort(key=lambda row: -row["count"])
-    monkeypatch.setattr(ranking, "_RUN_BYTES", 4000)
+    monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", 4000)
     found = top(world, baskets, size)["items"].to_pylist()
     assert list(map(set, found)) == [set(row["items"]) for row in every[:size]]
 
@@ -62,7 +62,7 @@ def test_each_rank_ranks_its_share(world, monkeypatch, baskets):
         return listed(context, stretches)
 
     monkeypatch.setattr("parallel_arm.pipeline.search.listed", noted)
-    monkeypatch.setattr(ranking, "_RUN_BYTES", 1 << 20)
+    monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", 1 << 20)
     assert top(world, baskets, size).num_rows == size
     assert sum(held) < 1.3 * size / world.size
     assert max(held) < 20_000

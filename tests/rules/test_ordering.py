@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from parallel_arm.model.transactions import Rows
+from parallel_arm.pipeline.output.rule_tuples import RULE_WIDTH, pack_rules, places_of, unpack_rules
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
 from parallel_arm.rules.ranking import Ranking
-from parallel_arm.rules.records import Records, pack_rules
+from parallel_arm.shuffle.tuples import Tuples
 
 
 def equal_rules(size):
@@ -31,6 +32,6 @@ def test_an_earlier_place_wins_a_tie_though_it_comes_later():
 
 def test_records_keep_whole_places():
     places = np.array([0, 1 << 31, (1 << 62) + (1 << 32) - 1])
-    records = Records.of(pack_rules(equal_rules(3), places)).take(np.array([2, 1]))
-    assert Records.of(records.packed()).places().tolist() == places[[2, 1]].tolist()
-    assert records.rules().consequents.items.tolist() == [2, 1]
+    tuples = Tuples.of(pack_rules(equal_rules(3), places), RULE_WIDTH).take(np.array([2, 1]))
+    assert places_of(Tuples.of(tuples.packed(), RULE_WIDTH)).tolist() == places[[2, 1]].tolist()
+    assert unpack_rules(tuples).consequents.items.tolist() == [2, 1]

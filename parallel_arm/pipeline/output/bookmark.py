@@ -43,7 +43,7 @@ class StepState(NamedTuple):
     tally: Sequence[int] = ()
     """The step's own figures, for all ranks."""
     best: I32 = _NO_WORDS
-    """On rank 0, the records of the best rules."""
+    """On rank 0, the best rules, as tuples."""
     runs: Sequence[Stored] = ()
     """This rank's sorted runs."""
 

@@ -14,17 +14,16 @@ from parallel_arm.model.items import Items
 from parallel_arm.model.options import Options, Query
 from parallel_arm.model.parameters import UNLIMITED
 from parallel_arm.model.thresholds import format_count
-from parallel_arm.pipeline.output.best_rules import merge_rankings, offer
 from parallel_arm.pipeline.output.bookmark import Bookmark, StepState
 from parallel_arm.pipeline.output.outcome import RuleSummary
 from parallel_arm.pipeline.output.rounds import Position, Rounds
+from parallel_arm.pipeline.output.rule_tuples import merge_rankings, offer, pack_rules
 from parallel_arm.pipeline.output.sinks import Part, Sink, check_count
 from parallel_arm.pipeline.search import Found
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.filters import Significance, keep_good, splits
 from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGenerator, strong_rules
 from parallel_arm.rules.ranking import Ranking
-from parallel_arm.rules.records import pack_rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
 from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
@@ -147,7 +146,7 @@ class RulePhase:
         self, sinks: list[Sink[Rules]], position: Position, bookmark: Bookmark
     ) -> Position:
         context, found, query, items = self._context, self._found, self._query, self._found.items
-        index = found.known_index = found.known_index or build_shared_index(found.tree)
+        index = found.known_index = found.known_index or build_shared_index(found.tree.local)
         generator = RuleGenerator(
             index,
             query.confidence,
@@ -220,9 +219,7 @@ class RulePhase:
         return self._ranking.best()
 
     def _save(self, bookmark: Bookmark, position: Position, written: int) -> None:
-        if self._sort:
-            self._sort.end_run()
-        runs = self._sort.runs if self._sort else []
+        runs = self._sort.runs() if self._sort else []
         bookmark.save(StepState(position, written, self._tally(), pack_rules(*self._best()), runs))
 
     def _resume(self, bookmark: Bookmark) -> StepState:
@@ -234,7 +231,8 @@ class RulePhase:
         if self._ranking:
             offer(self._ranking, saved.best)
         if self._sort:
-            self._sort.adopt(saved.runs)
+            for run in saved.runs:
+                self._sort.adopt(run)
         return saved
 
     def _estimate(self, generator: RuleGenerator, lister: Lister) -> float:

@@ -5,25 +5,30 @@ spill store.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from parallel_arm.model.items import Items
+from parallel_arm.model.labels import Vocabulary
 from parallel_arm.model.options import Query
-from parallel_arm.rules.antecedents import best_of_each, buckets_of
+from parallel_arm.pipeline.output.rule_tuples import (
+    RULE_WIDTH,
+    pack_rules,
+    places_of,
+    sort_keys,
+    unpack_rules,
+)
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.families import NO_RULE, Families, note_best
 from parallel_arm.rules.measures import Counts
-from parallel_arm.rules.ordering import keys_of, tie_breakers
-from parallel_arm.rules.records import Records, pack_rules
-from parallel_arm.runtime.arrays import joined, offsets_of
+from parallel_arm.rules.ordering import ascending, keys_of, tie_breakers
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32, I64
-from parallel_arm.runtime.memory import MB
-from parallel_arm.runtime.spill import Stored
-
-_RUN_BYTES = 8 * MB
+from parallel_arm.shuffle.buckets import Runs
+from parallel_arm.shuffle.by_hash import by_hash, hash_bucket_words
+from parallel_arm.shuffle.tuples import Tuples
 
 Survey = Callable[[Callable[[Rules], None]], object]
 """Makes all the rules again, and passes on this rank's. It is collective."""
@@ -32,95 +37,77 @@ Survey = Callable[[Callable[[Rules], None]], object]
 class Thinning:
     def __init__(self, context: RunContext, query: Query, items: Items) -> None:
         self._context, self._query, self._items = context, query, items
-        self._words = min(_RUN_BYTES, context.budget.room // 48) // 4
-        self._pending: list[I32] = []
-        self._pending_words = 0
-        self._runs: list[Stored] = []
+        self._waiting = self._no_rules()
         self._is_asked = items.marks(query.asked_items)
         width = len(tie_breakers(query.ranking)) + 1
         self._best = np.full((len(items.labels) * query.diverse, width), NO_RULE)
 
     def add(self, rules: Rules, places: I64) -> None:
         if not self._query.per_antecedent:
-            counts = Counts.of(rules, self._items.transactions)
-            keys = keys_of(self._query.ranking, counts, places)
-            if not (chosen := note_best(rules, keys, self._is_asked, self._best)).size:
-                return
-            rules, places = rules.take(chosen), places[chosen]
-        self._pending.append(pack_rules(rules, places))
-        self._pending_words += self._pending[-1].size
-        if self._pending_words >= self._words:
-            self._end_run()
+            rules, places = self._note_best(rules, places)
+        if rules.size:
+            self._waiting.add(pack_rules(rules, places))
 
     def drain(self, survey: Survey) -> Iterator[tuple[Rules, I64]]:
         """Yield this rank's share of the rules that stay, and their places. This is collective."""
-        self._end_run()
         if self._query.per_antecedent:
             self._bring_antecedents_together()
-        if self._query.diverse:
-            self._keep_representatives(survey)
-        return ((records.rules(), records.places()) for records in self._records())
-
-    def _end_run(self) -> None:
-        words, self._pending, self._pending_words = joined(self._pending, np.int32), [], 0
-        self._store(self._best_of_each(words))
-
-    def _store(self, words: I32) -> None:
-        if words.size:
-            self._runs.append(self._context.spill.put(words))
-
-    def _records(self) -> Iterator[Records]:
-        for run in self._runs:
-            self._context.meter.tick()
-            yield Records.of(run.get())
-
-    def _best_of_each(self, words: I32) -> I32:
-        query, transactions = self._query, self._items.transactions
-        if not query.per_antecedent:
-            return words
-        most = min(query.per_antecedent, words.size)
-        return best_of_each(Records.of(words), most, query.ranking, transactions).packed()
+        return iter(self._representatives(survey)) if self._query.diverse else self._rules()
 
     def _bring_antecedents_together(self) -> None:
-        """Hash the rules into buckets. In each round, every rank is sent one and thins it."""
-        comm = self._context.comm
-        rounds = comm.sum(sum(run.size for run in self._runs)) // (comm.size * self._words) + 1
-        runs = [self._bucketed(records, rounds * comm.size) for records in self._records()]
-        self._runs = []
-        for first in range(0, rounds * comm.size, comm.size):
-            outgoing = [
-                joined((run.get(*cuts[bucket : bucket + 2]) for run, cuts in runs), np.int32)
-                for bucket in range(first, first + comm.size)
-            ]
-            self._store(self._best_of_each(joined(comm.alltoall_arrays(outgoing), np.int32)))
+        self._waiting.end_run()
+        runs, words = self._tuples(), sum(run.size for run in self._waiting.stored)
+        self._waiting = self._no_rules()
+        for bucket in by_hash(self._context, runs, words, Tuples.labels):
+            self._waiting.add(bucket)
+            self._waiting.end_run()
 
-    def _bucketed(self, records: Records, buckets: int) -> tuple[Stored, I64]:
-        """Store a run in the order of its buckets. Return it, and the word at which each begins."""
-        own = buckets_of(records.antecedents(), buckets)
-        sizes = np.bincount(own, np.diff(records.starts, append=records.words.size), buckets)
-        words = records.take(np.argsort(own)).packed()
-        return self._context.spill.put(words), offsets_of(sizes.astype(np.int64))
+    def _no_rules(self) -> Runs:
+        thin = partial(_best_of_each, self._query, self._items.transactions)
+        return Runs(self._context, hash_bucket_words(self._context), thin)
 
-    def _keep_representatives(self, survey: Survey) -> None:
+    def _tuples(self) -> Iterator[Tuples]:
+        return (Tuples.of(words, RULE_WIDTH) for words in self._waiting)
+
+    def _rules(self) -> Iterator[tuple[Rules, I64]]:
+        return ((unpack_rules(tuples), places_of(tuples)) for tuples in self._tuples())
+
+    def _note_best(self, rules: Rules, places: I64) -> tuple[Rules, I64]:
+        """Return the rules that may yet represent a family."""
+        keys = keys_of(self._query.ranking, Counts.of(rules, self._items.transactions), places)
+        chosen = note_best(rules, keys, self._is_asked, self._best)
+        return rules.take(chosen), places[chosen]
+
+    def _representatives(self, survey: Survey) -> list[tuple[Rules, I64]]:
         comm, query, items = self._context.comm, self._query, self._items
-        for records in self._records() if query.per_antecedent else ():
-            keys = records.keys(query.ranking, items.transactions)
-            note_best(records.rules(), keys, self._is_asked, self._best)
-        families = Families(_least_rows(comm, self._best))
-        representatives = []
-        for records in self._records():
-            chosen = families.representatives(rules := records.rules(), records.places())
-            representatives.append(records.take(chosen).packed().copy())
+        for rules, places in self._rules() if query.per_antecedent else ():
+            self._note_best(rules, places)
+        families, kept = Families(_least_rows(comm, self._best)), []
+        for rules, places in self._rules():
+            chosen = np.flatnonzero(families.representatives(rules, places))
+            kept.append((rules.take(chosen), places[chosen]))
             if query.per_antecedent:
                 families.count(rules)
-        self._runs = []
-        self._store(joined(representatives, np.int32))
+        self._waiting = self._no_rules()
         if items.similar is not None:
             if not query.per_antecedent:  # to make the rules again costs less than to keep them
                 survey(families.count)
             comm.allreduce(families.led)
             comm.allreduce(families.parents, largest=True)
             items.similar[:] = families.similar()
+        return kept
+
+
+def _best_of_each(query: Query, transactions: int, words: I32) -> I32:
+    """Keep the best few rules of each antecedent, if the query asks for that."""
+    if not query.per_antecedent:
+        return words
+    tuples = Tuples.of(words, RULE_WIDTH)
+    groups = Vocabulary().intern(tuples.labels())
+    order = ascending(np.column_stack([groups, sort_keys(tuples, query.ranking, transactions)]))
+    groups = groups[order]
+    standing = np.arange(order.size) - np.searchsorted(groups, groups)
+    return tuples.take(order[standing < min(query.per_antecedent, order.size)]).packed()
 
 
 def _least_rows(comm: Comm, rows: I64) -> I64:

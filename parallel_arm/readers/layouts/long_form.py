@@ -2,10 +2,9 @@
 
 Runs of rows are partitioned by a hash of their key, and each partition has a rank. Most exports
 keep a basket's rows together, so at first only the hashes go there. A run follows, with the labels
-that it uses, only if another rank has the same hash.
+that it uses, only if another rank has the same hash. So this takes the buckets of `shuffle`, but
+has an exchange of its own.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -30,15 +29,10 @@ from parallel_arm.readers.records import Plan, Records
 from parallel_arm.readers.shaping.item_columns import ItemColumns
 from parallel_arm.runtime.arrays import Buffer, even_ranges, joined, pack, unpack
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.kernels import I32, I64
+from parallel_arm.runtime.kernels import I32
 from parallel_arm.runtime.kernels.machine import PADDING
 from parallel_arm.runtime.memory import MB
-from parallel_arm.runtime.spill import Stored
-
-
-class _Segment(NamedTuple):
-    starts: I64
-    runs: Stored
+from parallel_arm.shuffle.buckets import Buckets
 
 
 class LongForm:
@@ -50,7 +44,7 @@ class LongForm:
         self.keyed_rows = self.keyless_rows = 0
         self._limit = context.budget.block(8 * MB) // 4
         self._waiting: list[I32] = []
-        self._segments: list[_Segment] = []
+        self._buckets, self._sizes = Buckets(context), np.zeros(1 << PARTITION_BITS, np.int64)
         self._runs, self._sorted = Buffer(np.int32), Buffer(np.int32)
 
     def add(self, records: Records, plan: Plan) -> None:
@@ -72,15 +66,15 @@ class LongForm:
         """Add this rank's share of the baskets to the transactions. This is collective."""
         comm = self._context.comm
         self._partition()
-        sizes = np.zeros(1 << PARTITION_BITS, np.int64)
-        for segment in self._segments:
-            sizes += np.diff(segment.starts)
-        rounds = int(comm.allreduce(sizes).sum()) // (comm.size * self._limit // 2) + 1
+        sizes = comm.allreduce(self._sizes)
+        rounds = int(sizes.sum()) // (comm.size * self._limit // 2) + 1
         shares = even_ranges(sizes, rounds * comm.size)
         keys, places = Vocabulary(), np.zeros(len(self.transactions.vocabulary), np.int32)
         asks = True
         for start in range(0, len(shares), comm.size):
-            outgoing = [self._runs_of(*share) for share in shares[start : start + comm.size]]
+            outgoing = [
+                padded(self._buckets.own(*own)) for own in shares[start : start + comm.size]
+            ]
             staying = [outgoing[comm.rank][:-PADDING]]
             if asks and comm.size > 1:
                 staying, outgoing = self._keep_whole_baskets(outgoing, keys)
@@ -94,7 +88,7 @@ class LongForm:
                 stored = self._context.spill.put(packed(keys.labels().take(np.s_[1:])))
                 self.transactions.origins.append(Origin(len(keys) - 1, keys=stored))
             self._context.meter.tick("grouping", start / len(shares))
-        self._segments.clear()
+        del self._buckets
 
     def _keep_whole_baskets(
         self, outgoing: list[I32], seen: Vocabulary
@@ -136,7 +130,5 @@ class LongForm:
         starts = np.zeros((1 << PARTITION_BITS) + 2, np.int64)
         ordered = self._sorted.take(runs.size - PADDING)
         partition(runs, runs.view(np.uint8), starts, ordered)
-        self._segments.append(_Segment(starts[:-1], self._context.spill.put(ordered)))
-
-    def _runs_of(self, first: int, last: int) -> I32:
-        return padded([runs.get(starts[first], starts[last]) for starts, runs in self._segments])
+        self._buckets.add(self._context.spill.put(ordered), starts[:-1])
+        self._sizes += np.diff(starts[:-1])

@@ -21,6 +21,7 @@ from parallel_arm.readers.shaping.values_above import (
     PLACE_WORDS,
     Entries,
     filled_down,
+    tickets_of,
     values_above,
 )
 from parallel_arm.runtime.context import RunContext
@@ -57,8 +58,8 @@ class _Runs(NamedTuple):
     def entries(self, cells: Strings, which: I64) -> Entries:
         places = np.zeros((which.size, PLACE_WORDS), np.int64)
         places[:, : len(self.place)], places[:, -1] = self.place, self.rows[which]
-        tickets = np.zeros(which.size, np.int32)
-        return Entries(self.keys.take(which), cells.take(which), places, tickets)
+        tickets, ranks = np.zeros((2, which.size), np.int32)
+        return Entries(self.keys.take(which), cells.take(which), places, tickets, ranks)
 
 
 class _Waiting(NamedTuple):
@@ -129,6 +130,7 @@ class FillDown:
                 self._note(number, runs.last_values(filled_down(cells, runs.is_first)))
             asking = runs.entries(cells, np.flatnonzero(runs.is_first & runs.lack(cells)))
             asking.tickets[:] = count + 1 + np.arange(asking.tickets.size)
+            asking.ranks[:] = self._context.comm.rank
             blanks.append(self._spill.put(asking.pack()))
             count += asking.tickets.size
         answers, ids = values_above(self._context, self._values[number], blanks, count)
@@ -136,7 +138,7 @@ class FillDown:
         for block, asked in zip(self._waiting, blanks, strict=True):
             column = block.plan.filled[number]
             runs, cells = block.runs(column), block.cells(column)
-            found = answers.take(ids[Entries.unpack([asked.get()]).tickets])
+            found = answers.take(ids[tickets_of(asked.get())])
             found = CellColumn.unpack(
                 CellColumn(found).pack()
             ).labels  # without the other blocks' text

@@ -63,13 +63,13 @@ class Lookup:
                 Strings.of(s and prefix + s for s in c.decoded()) for c in (keys, labels)
             )
         mine = by_owner(keys, comm.size)
-        owned.update(*(concatenated(exchange(comm, map(c.take, mine))) for c in (keys, labels)))
+        owned.update(*(concatenated(_exchange(comm, map(c.take, mine))) for c in (keys, labels)))
 
         mine = by_owner(items, comm.size)
-        asked = exchange(comm, map(items.take, mine))
+        asked = _exchange(comm, map(items.take, mine))
         answers, known, unknown = owned._answer(concatenated(asked), prefix)
         cuts = pairwise(offsets_of([part.starts.size for part in asked]))
-        found = concatenated(exchange(comm, (answers.take(np.s_[a:b]) for a, b in cuts)))
+        found = concatenated(_exchange(comm, (answers.take(np.s_[a:b]) for a, b in cuts)))
         return found.take(np.argsort(np.concatenate(mine))), comm.sum(known), comm.sum(unknown)
 
     def _answer(self, items: Strings, prefix: str) -> tuple[Strings, int, int]:
@@ -83,6 +83,6 @@ class Lookup:
         return self._labels.labels().take(label_of[ids]), distinct(ids[ids < known]).size, unknown
 
 
-def exchange(comm: Comm, outgoing: Iterable[Strings]) -> list[Strings]:
+def _exchange(comm: Comm, outgoing: Iterable[Strings]) -> list[Strings]:
     """Send labels to each rank, and return those from each."""
     return list(map(unpacked, comm.alltoall_arrays(list(map(packed, outgoing)))))

@@ -41,9 +41,9 @@ class Itemsets(NamedTuple):
 
     def as_chunk(self) -> I64:
         """Return entries that list these sets in this order: a root with fixed items for each."""
-        roots = entry(self.counts.astype(np.int64), 0, 0, FLAG)
-        items = entry(0, self.rows.items.astype(np.int64), 0, 0)
-        return np.insert(items, self.rows.offsets[:-1], roots)
+        chunk = np.empty(self.counts.size + self.rows.items.size, np.int64)
+        _as_chunk(self, chunk)
+        return chunk
 
 
 class Lister:
@@ -80,3 +80,12 @@ def _split_lines(numbers: I32, itemsets: Itemsets) -> None:
             while to > start and items[to - 1] > number:
                 items[to], to = items[to - 1], to - 1
             items[to] = number
+
+
+@kernel
+def _as_chunk(itemsets: Itemsets, chunk: I64) -> None:
+    offsets, items = itemsets.rows
+    for row in range(itemsets.counts.size):
+        chunk[offsets[row] + row] = entry(itemsets.counts[row], 0, 0, FLAG)
+        for at in range(offsets[row], offsets[row + 1]):
+            chunk[at + row + 1] = entry(0, items[at], 0, 0)

@@ -59,9 +59,11 @@ def _build_cpu_library(folder: Path) -> str:
 
 
 def _import_kernels() -> None:
-    for path in sorted(Path(checkout.ROOT, "parallel_arm").rglob("*.py")):
+    for path in sorted(Path(checkout.CHECKOUT, "parallel_arm").rglob("*.py")):
         if b"\n@kernel\n" in path.read_bytes():
-            importlib.import_module(".".join(path.relative_to(checkout.ROOT).with_suffix("").parts))
+            importlib.import_module(
+                ".".join(path.relative_to(checkout.CHECKOUT).with_suffix("").parts)
+            )
 
 
 def _object(kernel: Callable[..., Any], level: CpuLevel) -> Path:

@@ -12,7 +12,7 @@ from importlib.util import source_hash
 from parallel_arm.runtime.native.levels import CpuLevel
 from parallel_arm.runtime.native.loader import MODE, UnfitNode, open_library, symbol
 
-ROOT = __file__.rsplit(os.sep, 5)[0]
+CHECKOUT = __file__.rsplit(os.sep, 5)[0]
 _COMPILER = "../levels", "compiler", "lowering", "linking"
 """The sources that shape every kernel."""
 
@@ -26,7 +26,7 @@ def folder() -> str:
     for name in _COMPILER:
         with open(f"{os.path.dirname(__file__)}/{name}.py", "rb", buffering=0) as file:
             sources += file.read()
-    build = os.environ.get("PARALLEL_ARM_BUILD") or f"{ROOT}/build"
+    build = os.environ.get("PARALLEL_ARM_BUILD") or f"{CHECKOUT}/build"
     platform = f"{sys.implementation.cache_tag}-{os.uname().machine}"
     return f"{os.path.abspath(build)}/kernels-{platform}/{source_hash(sources).hex()}"
 
@@ -77,7 +77,7 @@ def _build() -> None:
     log.info("building the kernels that have changed")
     # Detached, the builder is spared the signals that are meant for the run.
     with subprocess.Popen(
-        [sys.executable, "-m", __package__], cwd=ROOT, start_new_session=True, text=True,
+        [sys.executable, "-m", __package__], cwd=CHECKOUT, start_new_session=True, text=True,
         env={**os.environ, "PARALLEL_ARM_BUILD": folder().rsplit("/", 2)[0]},
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
     ) as builder:  # fmt: skip
@@ -87,4 +87,4 @@ def _build() -> None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(builder.pid, signal.SIGKILL)
     if builder.returncode:
-        raise UnfitNode(f"cannot build the kernels of the checkout {ROOT}: {said.strip()}")
+        raise UnfitNode(f"cannot build the kernels of the checkout {CHECKOUT}: {said.strip()}")
