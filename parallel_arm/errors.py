@@ -3,6 +3,16 @@
 import errno
 from collections.abc import Iterable
 
+FEWER_ITEMSETS = (
+    "Raise the support, set --max-length or --top, or ask for fewer sets that say the same with "
+    "--target closed --no-rules."
+)
+FEWER_RULES = (
+    "Raise the support or the confidence, set --max-consequent 1 or --max-length, or leave the "
+    "rules out with --no-rules."
+)
+"""What to do about too many results."""
+
 
 class ArmError(Exception):
     """An expected failure, whose message says what is wrong, where, and what to do."""

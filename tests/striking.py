@@ -17,8 +17,8 @@ from parallel_arm.cli import runner
 PACKAGE = os.path.dirname(cli.__path__[0])
 # Small inputs are to take several tasks, rounds and trials, with all ranks at work.
 SMALL = {
-    "strategies.steps.scheduling.LEAST_WORK": 1,
-    "strategies.steps.scheduling.TASKS_A_RANK": 4,
+    "model.tuning.LEAST_TASK": 1,
+    "model.tuning.TASKS_A_RANK": 4,
     "pipeline.output.itemsets._SMALL_OUTPUT": 1,
     "pipeline.output.rules._SMALL_JOB": 1,
     "pipeline.output.bookmark._SECONDS_A_SAVE": 0,

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.measures import MEASURES
+from parallel_arm.model.options.parsing import choice
 from parallel_arm.results.rule_tables import counts_of
-from parallel_arm.rules.measures import measure_or_nan
 
 _MLXTEND_MEASURES = (
     "support confidence lift representativity leverage conviction zhangs_metric jaccard certainty "
@@ -38,7 +39,7 @@ def to_mlxtend(itemsets: pa.Table, rules: pa.Table, transactions: int | None) ->
     def measure(name: str) -> Any:
         if name == "representativity":
             return np.ones(rules.num_rows)
-        return measure_or_nan(name.replace("zhangs_metric", "zhang"), counts)
+        return MEASURES[choice(MEASURES, name, "measure")].or_nan(counts)
 
     columns = {
         "antecedents": _series(rules["antecedent"], frozenset),

@@ -9,6 +9,7 @@ from parallel_arm.api.calls import agreed, joining
 from parallel_arm.model.options import PREVIEW_OPTIONS
 from parallel_arm.model.thresholds import PREVIEW_SECONDS, parse_seconds
 from parallel_arm.pipeline.preview import Preview, Step
+from parallel_arm.pipeline.run import Run
 
 _REALS = ("support", "seconds")
 
@@ -26,8 +27,9 @@ def preview(
     with joining(comm, progress) as (everyone, show):
         limit = parse_seconds(seconds)
         source, checked = agreed(everyone, baskets, options, PREVIEW_OPTIONS, seconds=limit)
-        trial = Preview(everyone, source, checked, show)
-        ending = trial.run(limit, steps.append)
+        with Run(everyone, checked, show) as run:
+            trial = Preview(run, source)
+            ending = trial.run(limit, steps.append)
         steps = everyone.bcast(steps)
     for note in [*trial.notes, *([ending] if ending and not steps else [])]:
         warnings.warn(note, stacklevel=2)

@@ -20,12 +20,11 @@ from parallel_arm.pipeline.output.outcome import Outcome
 from parallel_arm.results import loading, selection
 from parallel_arm.results.rule_tables import best_first, rows_at
 from parallel_arm.results.saved import Saved, load
-from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.ttree.listing.itemsets import Itemsets
+from parallel_arm.runtime.whole_file import Stamp
 from parallel_arm.writers.about import data_name, what_was_mined
-from parallel_arm.writers.committing import Stamp
-from parallel_arm.writers.tables import Tables
+from parallel_arm.writers.labels import Labels
+from parallel_arm.writers.schemas import ItemsetSchema, RuleSchema
 
 Loader = Callable[[], pa.Table]
 
@@ -52,14 +51,9 @@ class Result:
 
     @classmethod
     def of(cls, outcome: Outcome, options: Options) -> "Result":
-        tables = Tables(outcome.items, options.query.rule_measures)
-
-        def itemsets() -> pa.Table:
-            return pa.concat_tables(map(tables.of, outcome.itemsets or [Itemsets.join([])]))
-
-        def rules() -> pa.Table:
-            return pa.concat_tables(map(tables.of, outcome.rules or [Rules.join([])]))
-
+        labels = Labels(outcome.items.labels)
+        itemsets = partial(ItemsetSchema(outcome.items, labels).table, outcome.itemsets)
+        rules = partial(RuleSchema(outcome.items, options.query, labels).table, outcome.rules)
         return cls.of_parts(
             outcome.stats, itemsets, rules, outcome.labels.decoded, options, outcome.stamps
         )

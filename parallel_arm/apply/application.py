@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from parallel_arm.apply.column_output import ColumnOutput, column_output
 from parallel_arm.apply.rule_parts import RuleParts
 from parallel_arm.errors import InputError
 from parallel_arm.model.label_arrays import as_list
@@ -17,20 +16,16 @@ from parallel_arm.model.options import Options, Query
 from parallel_arm.model.options.parsing import label_of
 from parallel_arm.model.spelling import folded
 from parallel_arm.pipeline.first_pass import ItemCounts
-from parallel_arm.pipeline.output.delivery import check_outputs, run_record, write_record
-from parallel_arm.readers.input_file import Source
+from parallel_arm.pipeline.run import Run
 from parallel_arm.readers.inputs import Files, Memory
 from parallel_arm.readers.layouts.bins import BIN_NAME
-from parallel_arm.readers.sources import find
 from parallel_arm.results.saved import Saved
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32
-from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
+from parallel_arm.runtime.whole_file import Stamp
 from parallel_arm.writers.about import deciding
-from parallel_arm.writers.committing import Stamp, commit
-from parallel_arm.writers.output_file import OutputFile
+from parallel_arm.writers.sinks import MemorySink
 
 _LARGEST_PART = 8 << 30
 """So that a part's items can be numbered in 32 bits."""
@@ -55,14 +50,10 @@ class Applied(NamedTuple):
 class Application:
     """Every method is collective."""
 
-    def __init__(
-        self,
-        context: RunContext,
-        request: Request,
-        files: dict[str, OutputFile],
-        rules: str | Saved,
-    ) -> None:
-        self.context, self._request, self._files = context, request, files
+    def __init__(self, run: Run, request: Request, option: str, rules: str | Saved) -> None:
+        context = self.context = run.context
+        self._run, self._request, self._option = run, request, option
+        self.sink = run.sink(option, request.everywhere)
         context.meter.switch("rules")
         self.rules = RuleParts(context.comm, rules, min(context.budget.room // 6, _LARGEST_PART))
         self._is_folded = request.options.reading.fold_case or self.rules.is_folded
@@ -82,13 +73,9 @@ class Application:
         options = self._request.options
         layout = "table" if options.reading.bins else options.reading.layout
         reading = options.reading._replace(fold_case=self._is_folded, layout=layout, bins=None)
-        self.context.meter.switch("read")
-        source = self._request.source
-        self.transactions = source.load(self.context, options._replace(reading=reading), traced)
+        options = options._replace(reading=reading)
+        self.transactions = self._run.read(self._request.source, options, traced)
         self._count_items()
-
-    def output(self, kind: str) -> ColumnOutput:
-        return column_output(self.context, self._files.get("out"), kind, self._request.everywhere)
 
     def codes(self, labels: list[str]) -> I32:
         """Return the position among `labels` of each of this rank's ids, or else their number."""
@@ -121,11 +108,11 @@ class Application:
                 "the rules were mined with, such as --item-column, --lookup and --fold-case."
             )
 
-    def finish(self, output: ColumnOutput, figures: dict[str, Any]) -> Applied:
-        context, size, comm = self.context, self.size, self.context.comm
+    def finish(self, rows: int, figures: dict[str, Any]) -> Applied:
+        """Commit the output, which must have so many `rows`, and the record with its figures."""
+        size, sink = self.size, self.sink
+        sink.check(rows)
         described = {
-            "description": comm.bcast(self.transactions.description),
-            "left_out": comm.bcast(self.transactions.left_out),
             "notes": self._notes,
             "options": deciding(self._request.options),
             "origin": self.rules.origin,
@@ -133,11 +120,12 @@ class Application:
             "unknown_items": size.items - len(self._known),
             "unknown_elements": size.elements - self._known_elements,
         }
-        record = run_record(context, {**described, **size._asdict()}, figures, [], True)
-        table = output.finish(record)
-        write_record(comm, self._files.get("stats"), record)
-        stamps = dict(zip(self._files, commit(comm, list(self._files.values())), strict=True))
-        return Applied(record, table, stamps.get("out"))
+        record = self._run.record(described | size._asdict(), figures, everywhere=True)
+        sink.finish(record)
+        table = None
+        if isinstance(sink, MemorySink) and not sink.file:
+            table = sink.schema.table(sink.kept)
+        return Applied(record, table, self._run.commit(record).get(self._option))
 
     def _count_items(self) -> None:
         self._counts = ItemCounts(self.context, self.transactions, Query())
@@ -172,21 +160,7 @@ def applying(
     comm: Comm, request: Request, option: str, rules: str | Saved
 ) -> Iterator[Application]:
     """Open the files before any work is done. `option` is what names the output."""
-    options = request.options
-    context = RunContext.open(
-        comm, options.execution.memory, options.execution.scratch, request.progress
-    )
-    with listening(context.meter.tick), contextlib.ExitStack() as stack:
-        inputs = request.source.find(comm, options.reading)
-        inputs = inputs + ([Source.at(rules)] if isinstance(rules, str) else [])
-        inputs += find(comm, [options.reading.lookup]).all if options.reading.lookup else []
-        check_outputs({option: request.out, "stats": options.outputs.stats}, inputs)
-        paths = {"out": request.out, "stats": options.outputs.stats}
-        files = {
-            name: OutputFile(context, path, not paths["stats"])
-            for name, path in paths.items()
-            if path
-        }
-        for file in files.values():
-            stack.enter_context(contextlib.closing(file)).open()
-        yield Application(context, request, files, rules)
+    with Run(comm, request.options, request.progress) as run:
+        outputs = {option: request.out, "stats": request.options.outputs.stats}
+        run.open(outputs, request.source, rules if isinstance(rules, str) else None)
+        yield Application(run, request, option, rules)

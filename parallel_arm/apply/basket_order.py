@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from parallel_arm.apply.column_output import ColumnOutput
 from parallel_arm.model.label_arrays import ordered, unpacked
 from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Origin, Rows, Transactions
@@ -18,6 +17,7 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32
 from parallel_arm.shuffle.sample_sort import SampleSort
 from parallel_arm.shuffle.tuples import FIRST, SECOND, Tuples, label_words, pack_tuples
+from parallel_arm.writers.sinks import Sink, slice_of
 
 Use = Callable[[Rows, Strings | int], None]
 """Takes baskets with their keys, or with the number of the first."""
@@ -29,11 +29,11 @@ def has_keys(transactions: Transactions) -> bool:
 
 
 def visit_baskets(
-    context: RunContext, transactions: Transactions, codes: I32, output: ColumnOutput, use: Use
+    context: RunContext, transactions: Transactions, codes: I32, sink: Sink, use: Use
 ) -> None:
-    """Pass on coded baskets, inside the slices of the output. This is collective."""
+    """Pass on coded baskets, inside the slices of the sink. This is collective."""
     walk = _by_key if has_keys(transactions) else _by_place
-    walk(context, transactions, codes, output, use)
+    walk(context, transactions, codes, sink, use)
 
 
 def _blocks(transactions: Transactions, codes: I32) -> Iterator[tuple[Origin, int, Rows]]:
@@ -48,7 +48,7 @@ def _blocks(transactions: Transactions, codes: I32) -> Iterator[tuple[Origin, in
 
 
 def _by_place(
-    context: RunContext, transactions: Transactions, codes: I32, output: ColumnOutput, use: Use
+    context: RunContext, transactions: Transactions, codes: I32, sink: Sink, use: Use
 ) -> None:
     own: Counter[tuple[int, ...]] = Counter()
     for origin in transactions.origins or ():
@@ -57,14 +57,14 @@ def _by_place(
     firsts = offsets_of([height for _, height in stretches]) + 1
     slices = {place: number for number, (place, _) in enumerate(stretches)}
     for origin, _, rows in _blocks(transactions, codes):
-        output.begin(number := slices[origin.place])
-        use(rows, int(firsts[number]))
+        with slice_of([sink], number := slices[origin.place]):
+            use(rows, int(firsts[number]))
         firsts[number] += rows.height
-    output.end_round(len(stretches))
+    sink.end_round(len(stretches))
 
 
 def _by_key(
-    context: RunContext, transactions: Transactions, codes: I32, output: ColumnOutput, use: Use
+    context: RunContext, transactions: Transactions, codes: I32, sink: Sink, use: Use
 ) -> None:
     """A basket's tuple has its key and its items, and the key's size."""
 
@@ -80,6 +80,6 @@ def _by_key(
         context.meter.tick("sorting")
     for tuples, _, _ in sort.buckets():
         if tuples.size:
-            output.begin(context.comm.rank)
-            use(tuples.rows(SECOND), keys_in(tuples))
-        output.end_round(context.comm.size)
+            with slice_of([sink], context.comm.rank):
+                use(tuples.rows(SECOND), keys_in(tuples))
+        sink.end_round(context.comm.size)

@@ -11,19 +11,21 @@ from parallel_arm.apply.suggester import Suggester, Suggestions
 from parallel_arm.apply.tiles import TILE_BYTES
 from parallel_arm.model.label_arrays import packed, unpacked
 from parallel_arm.model.labels import Strings
-from parallel_arm.model.options.groups import MEASURES, Query
+from parallel_arm.model.measures import MEASURES
+from parallel_arm.model.options.groups import Query
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.columnar.memory import as_table
 from parallel_arm.readers.inputs import Memory
+from parallel_arm.readers.layouts.keys import JOINT
 from parallel_arm.results.saved import Saved, memory_for
 from parallel_arm.rules.batch import SCORE_FIELDS, WHOLE_FIELDS
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.writers.columns import Columns, Texts
+from parallel_arm.writers.columns import ColumnBatch, Columns, Texts
 from parallel_arm.writers.parquet import METADATA_KEY, PARQUET_VERSION
+from parallel_arm.writers.sinks import check_total
+from parallel_arm.writers.tables import ColumnSchema
 
-KIND = "recommendations"
-_KEY_JOINT = 0xFF
-"""What the reader puts between the parts of a key that has several columns."""
+_KIND, _ADVICE = "recommendations", "Ask for fewer items a basket with --top."
 _NOTHING = Suggestions(*np.empty((2, 0), np.int64), *np.empty((2, 0), np.int32))
 
 
@@ -47,25 +49,26 @@ def recommend_all(comm: Comm, rules: str | Saved, request: Request) -> Applied:
         run.check_shared_items()
 
         context.meter.switch("recommend")
-        fields, output, tally = _Fields(suggester), run.output(KIND), np.zeros(3, np.int64)
+        fields, sink, tally = _Fields(suggester), run.sink, np.zeros(3, np.int64)
         no_names = Strings.of([]) if has_keys(run.transactions) else 0
-        output.prepare(suggester.rules, fields.columns(_NOTHING, no_names))
+        empty = fields.columns(_NOTHING, no_names)
+        sink.start(ColumnSchema(_KIND, _ADVICE, suggester.rules.values, empty))
 
         def use(rows: Rows, names: Strings | int) -> None:
             for found in suggester.suggest(rows, query.top, most_bytes):
                 if found.baskets.size:
-                    output.add(fields.columns(found, names), found.baskets.size)
+                    sink.add(ColumnBatch(fields.columns(found, names), found.baskets.size))
                 tally[:2] += np.array([found.baskets.size, np.sum(found.ranks == 1)])
             tally[2] += rows.height
+            sink.expect(int(tally[0]), "at least ")
             context.meter.tick("recommending", min(tally[2] / max(run.transactions.count, 1), 1))
 
-        visit_baskets(context, run.transactions, codes, output, use)
-        total, served, baskets = comm.allreduce(tally).tolist()
-        if baskets != run.size.transactions:
-            raise RuntimeError(f"{baskets:,} baskets of {run.size.transactions:,} were looked at")
+        visit_baskets(context, run.transactions, codes, sink, use)
+        check_total(comm, "baskets were looked at", int(tally[2]), run.size.transactions)
+        total, served, _ = comm.allreduce(tally).tolist()
         chosen = {"sort_by": query.ranking, **({"top": query.top} if query.top else {})}
         figures = {"rules": offered, "recommendations": total, "served": served}
-        return run.finish(output, {"query": chosen, **figures})
+        return run.finish(total, {"query": chosen, **figures})
 
 
 def _used_rules(run: Application, query: Query, most_bytes: int) -> tuple[Saved, int]:
@@ -103,7 +106,7 @@ def with_types(done: Applied, request: Request) -> pa.Table:
             kinds["basket"] = kind
     for name, kind in kinds.items():
         table = table.set_column(table.column_names.index(name), name, table[name].cast(kind))
-    record = {"version": PARQUET_VERSION, "kind": KIND, "stats": done.stats}
+    record = {"version": PARQUET_VERSION, "kind": _KIND, "stats": done.stats}
     return table.replace_schema_metadata({METADATA_KEY: json.dumps(record)})
 
 
@@ -134,5 +137,5 @@ class _Fields:
 def _keys(found: Suggestions, keys: Strings) -> Texts:
     is_first = found.ranks == 1
     served = unpacked(packed(keys.take(found.baskets[is_first])))
-    served.text[served.text == _KEY_JOINT] = ord("|")
+    served.text[served.text == JOINT] = ord("|")
     return Texts(served, np.cumsum(is_first, dtype=np.int32) - 1)

@@ -10,19 +10,18 @@ from parallel_arm.apply.application import Application, Applied, Request, applyi
 from parallel_arm.apply.coded_rules import CodedRules
 from parallel_arm.apply.set_counts import SetCounter
 from parallel_arm.apply.tiles import TILE_BYTES, Tiler
-from parallel_arm.model.options.groups import MEASURES as MEASURE_NAMES
-from parallel_arm.model.options.groups import STANDARD_MEASURES
+from parallel_arm.model.measures import MEASURES, STANDARD_MEASURES, Counts
+from parallel_arm.model.measures.fisher import change_p
 from parallel_arm.model.transactions import Rows
 from parallel_arm.results.rule_tables import counts_of
 from parallel_arm.results.saved import Saved
 from parallel_arm.rules.batch import COUNT_FIELDS
-from parallel_arm.rules.fisher import change_p
-from parallel_arm.rules.measures import Counts, measure_or_nan
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.writers.columns import Columns
-from parallel_arm.writers.tables import table_of
+from parallel_arm.writers.columns import ColumnBatch, Columns
+from parallel_arm.writers.sinks import slice_of
+from parallel_arm.writers.tables import ColumnSchema, table_of
 
-KIND = "scored rules"
+_KIND, _ADVICE = "scored rules", "Score fewer rules, or with fewer --measures."
 _BATCH = 1 << 16
 
 
@@ -37,9 +36,9 @@ def score(
         first, head = run.rules.head, None
         counts_of(first.table, first.transactions)  # so that text is refused before any work
         run.read()
-        own = [name for name in first.table.column_names if name in MEASURE_NAMES]
+        own = [name for name in first.table.column_names if name in MEASURES]
         measures = list(dict.fromkeys([*STANDARD_MEASURES, *own, *request.options.query.measures]))
-        output, tally = run.output(KIND), np.zeros(3, np.int64)
+        sink, tally = run.sink, np.zeros(3, np.int64)
         for saved in run.rules:
             run.context.meter.switch("count")
             coded, old = CodedRules.of(saved.table), counts_of(saved.table, saved.transactions)
@@ -50,20 +49,22 @@ def score(
             if head is None:
                 columns = _columns(coded, new, old, measures, 0, min(shown, new.a.size))
                 head = table_of(columns, coded.values)
-            output.prepare(coded, _columns(coded, new, old, measures, 0, 0))
-            output.begin(comm.rank)
-            share = max(-(-new.a.size // comm.size), output.least_rows)
+            empty = _columns(coded, new, old, measures, 0, 0)
+            sink.start(ColumnSchema(_KIND, _ADVICE, coded.values, empty))
+            sink.expect(int(tally[0]), "at least ")
+            share = max(-(-new.a.size // comm.size), sink.least_rows)
             start, end = (min(share * rank, new.a.size) for rank in (comm.rank, comm.rank + 1))
-            for at in range(start, end, _BATCH):
-                last = min(at + _BATCH, end)
-                output.add(_columns(coded, new, old, measures, at, last), last - at)
-                run.context.meter.tick("writing", (last - start) / (end - start))
-            output.end_round(comm.size)
+            with slice_of([sink], comm.rank):
+                for at in range(start, end, _BATCH):
+                    last = min(at + _BATCH, end)
+                    sink.add(ColumnBatch(_columns(coded, new, old, measures, at, last), last - at))
+                    run.context.meter.tick("writing", (last - start) / (end - start))
+            sink.end_round(comm.size)
         run.check_shared_items()
         total, untested, seen = tally.tolist()
         figures = {"query": {}, "min_count": 0, "itemsets": 0, "by_length": [], "rules": total}
         figures["scored"] = {"untested": untested, "seen": seen}
-        return run.finish(output, figures), head
+        return run.finish(total, figures), head
 
 
 def _count(run: Application, rules: CodedRules) -> Counts:
@@ -89,9 +90,9 @@ def _columns(
         "antecedent": rules.antecedents.cut(first, last),
         "consequent": rules.consequents.cut(first, last),
         **dict(zip(COUNT_FIELDS, new[:3], strict=True)),
-        **{name: measure_or_nan(name, new) for name in measures},
+        **{name: MEASURES[name].or_nan(new) for name in measures},
         "old_count": old.both,
-        "old_confidence": measure_or_nan("confidence", old),
-        "old_lift": measure_or_nan("lift", old),
+        "old_confidence": MEASURES["confidence"].or_nan(old),
+        "old_lift": MEASURES["lift"].or_nan(old),
         "change_p": np.where((new.a > 0) & (old.a > 0), p_values, np.nan),
     }

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 
 from parallel_arm.apply.coded_rules import CodedRules
 from parallel_arm.apply.tiles import TILE_BYTES, WIDEST, Tile, Tiler
+from parallel_arm.model.measures import RANKINGS
 from parallel_arm.model.options.parsing import label_of
 from parallel_arm.model.transactions import Rows
 from parallel_arm.results.rule_tables import best_first, counts_of, rows_at
-from parallel_arm.rules.measures import MEASURES
 from parallel_arm.runtime.arrays import aligned, joined
 from parallel_arm.runtime.kernels import I32, I64, inline, kernel
 from parallel_arm.runtime.kernels.machine import (
@@ -55,7 +55,7 @@ class Suggester:
             table = table.filter(pc.greater(table["count"], 0))
         if measure not in table.column_names:
             table = table.append_column(
-                measure, [MEASURES[measure](counts_of(table, transactions))]
+                measure, [RANKINGS[measure].formula(counts_of(table, transactions))]
             )
         self.table, self.order = table, best_first(table, transactions, measure, None)
         coded = CodedRules.of(table)

@@ -7,6 +7,7 @@ from parallel_arm.model.transactions import Rows, Transactions
 from parallel_arm.pipeline.output.outcome import Outcome
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.kernels import U8
+from parallel_arm.ttree.listing.itemsets import Part
 from parallel_arm.ttree.listing.result_counter import ANY_LENGTH
 from parallel_arm.writers.formats import text_label
 from parallel_arm.writers.outline import write_outline
@@ -38,7 +39,7 @@ def write_tree(outcome: Outcome, query: Query, write: Write) -> None:
 def write_itemsets(outcome: Outcome, query: Query, write: Write) -> None:
     text = ItemsetText("text", outcome.items, ANY_LENGTH, write)
     for batch in outcome.itemsets:
-        text.add(batch.as_chunk(), 0, batch.counts.size)
+        text.add(Part(batch.as_chunk(), 0, batch.size))
 
 
 def write_rules(outcome: Outcome, query: Query, write: Write) -> None:

@@ -5,11 +5,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.cli.text_table import number, table
+from parallel_arm.model.measures import RANKINGS
 from parallel_arm.model.options import Query
 from parallel_arm.model.thresholds import format_count, percent
 from parallel_arm.model.transactions import Rows
 from parallel_arm.pipeline.output.outcome import Outcome
-from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.memory import format_bytes
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.about import what_was_mined
@@ -125,8 +125,10 @@ def best_rules(outcome: Outcome, query: Query) -> list[str]:
     assert outcome.rule_summary
     rules, labels = outcome.rule_summary.best, outcome.items.labels
     names = ["confidence", "count", *(name for name in query.rule_measures if name != "confidence")]
-    counts = Counts.of(rules, outcome.items.transactions)
-    columns = [[number(name, value) for value in MEASURES[name](counts).tolist()] for name in names]
+    counts = rules.counts_in(outcome.items.transactions)
+    columns = [
+        [number(name, value) for value in RANKINGS[name].formula(counts).tolist()] for name in names
+    ]
     for name, values in similar_of(rules, outcome.items).items():
         names.append(name)
         columns.append([f"{value:,}" for value in values.tolist()])

@@ -13,13 +13,13 @@ import numpy as np
 from parallel_arm import log
 from parallel_arm.errors import LimitError, TooManyResults
 from parallel_arm.global_tree.merge import GlobalTree
+from parallel_arm.model.measures import Counts
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import percent
 from parallel_arm.pipeline.output.rules import RulePhase
 from parallel_arm.pipeline.search import Found, Search
 from parallel_arm.pipeline.top.histogram import Histogram
 from parallel_arm.rules.batch import Rules
-from parallel_arm.rules.measures import Counts
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
@@ -126,11 +126,11 @@ class RuleSearch:
 
         def note(rules: Rules) -> None:
             tally.add(
-                _lower_bounds(Counts.of(rules, found.items.transactions), options.query.ranking)
+                _lower_bounds(rules.counts_in(found.items.transactions), options.query.ranking)
             )
 
         part = raised(found, count)
-        phase = RulePhase(context, part, options, self._search.counts.size.items, None)
+        phase = RulePhase(context, part, options, self._search.counts.size.items)
         strong, kept = phase.survey(note)
         found.known_index = part.known_index
         whole = _Tally(self._wanted)

@@ -1,13 +1,13 @@
 """Hold a search to `--max-results` and to the memory that its tree will need."""
 
-from parallel_arm.errors import TooManyResults
+from parallel_arm.errors import FEWER_ITEMSETS, TooManyResults
 from parallel_arm.global_tree.chunks import LocalTree
 from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.global_tree.shared_index import check_index
 from parallel_arm.model.options import Query
 from parallel_arm.model.thresholds import format_count
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.writers.forecast import FEWER_ITEMSETS, Forecast
+from parallel_arm.writers.forecast import Forecast
 
 _CHEAP_ENTRIES = 1 << 22
 """Up to this size a tree is finished even past the limit, so that a refusal can be exact."""

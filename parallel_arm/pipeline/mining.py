@@ -1,4 +1,4 @@
-"""One run, from input to output: read, search, write the itemsets, make the rules, record."""
+"""A run that mines: read, search, write the itemsets, make the rules, record."""
 
 from typing import TYPE_CHECKING
 
@@ -8,12 +8,11 @@ from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.delivery import Delivery
 from parallel_arm.pipeline.output.outcome import Advice, Keep, Outcome
+from parallel_arm.pipeline.run import Run
 from parallel_arm.pipeline.search import Search
 from parallel_arm.readers.checks import label_notes
 from parallel_arm.readers.inputs import Input
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.writers.about import deciding
 
@@ -30,30 +29,24 @@ def execute(
     """Mine. This is collective, and belongs inside `comm.together`."""
     check_rules_wanted(options.query, options.execution)
     options = _settled(options, keep)
-    context = RunContext.open(comm, options.execution.memory, options.execution.scratch, progress)
     if options.execution.group_size:
         from parallel_arm.strategies.hybrid import group_size
 
         group_size(options.execution.group_size, comm.size)  # so that a wrong one costs no work
-    with listening(context.meter.tick), Delivery(context, options, keep) as delivery:
-        delivery.open(source.find(comm, options.reading))
-        checkpoint = _open_checkpoint(context, options, delivery)
-
-        context.meter.switch("read")
-        transactions = source.load(context, options)
+    with Run(comm, options, progress) as run:
+        run.open(options.outputs._asdict(), source)
+        context, checkpoint = run.context, _open_checkpoint(run)
+        transactions = run.read(source, options)
         if keep.data:
             keep.data(context, transactions)
 
         asked = options
         query, notes = item_patterns.resolve(comm, options.query, transactions)
         options = options._replace(query=query)
-        delivery.ask(query)
 
         search = Search(context, transactions, options, checkpoint)
         commonest = search.counts.commonest(_LABELS_COMPARED)
         described = {
-            "description": comm.bcast(transactions.description),
-            "left_out": comm.bcast(transactions.left_out),
             "notes": notes + comm.from_root(lambda: label_notes(commonest)),
             "fold_case": options.reading.fold_case,
             "options": deciding(asked),
@@ -75,7 +68,8 @@ def execute(
             return advice.advise(context, search, transactions, asked, found.min_count)
 
         outcome.advise = None if query.seeks_support else advise
-        delivery.deliver(found, search.counts.size, described, outcome, checkpoint)
+        delivery = Delivery(run, query, keep, checkpoint)
+        delivery.deliver(found, search.counts.size, described, outcome)
         outcome.advise = None  # which holds the transactions
         return outcome
 
@@ -88,15 +82,14 @@ def _settled(options: Options, keep: Keep) -> Options:
     return options._replace(query=query)
 
 
-def _open_checkpoint(
-    context: RunContext, options: Options, delivery: Delivery
-) -> "Checkpoint | None":
+def _open_checkpoint(run: Run) -> "Checkpoint | None":
+    options = run.options
     if not options.execution.checkpoint:
         return None
     from parallel_arm.pipeline.checkpoint import Checkpoint
 
     if options.query.method.counters:
         log.warning("--textbook saves nothing in the checkpoint: its counters need one whole run")
-    checkpoint = delivery.enter_context(Checkpoint(context, options.execution.checkpoint))
-    checkpoint.open(delivery.drafts)
+    checkpoint = run.enter_context(Checkpoint(run.context, options.execution.checkpoint))
+    checkpoint.open([draft for file in run.files.values() if (draft := file.named_draft)])
     return checkpoint

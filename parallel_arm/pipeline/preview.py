@@ -14,13 +14,10 @@ from parallel_arm.model.options.conflicts import check_rules_wanted
 from parallel_arm.model.thresholds import min_count_of, percent
 from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.output.rules import RulePhase
+from parallel_arm.pipeline.run import Run
 from parallel_arm.pipeline.search import Found, Search
 from parallel_arm.readers.inputs import Input
-from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.memory import peak_resident_bytes
-from parallel_arm.runtime.meter import Progress
 from parallel_arm.writers.text import ItemsetText, RuleText
 
 
@@ -40,31 +37,24 @@ class Step(NamedTuple):
 class Preview:
     """Every method is collective."""
 
-    def __init__(
-        self, comm: Comm, source: Input, options: Options, progress: Progress | None = None
-    ) -> None:
+    def __init__(self, run: Run, source: Input) -> None:
         """Read the transactions."""
+        options, began = run.options, time.monotonic()
         _check_effects(options)
-        execution, began = options.execution, time.monotonic()
-        context = self._context = RunContext.open(
-            comm, execution.memory, execution.scratch, progress
-        )
-        with listening(context.meter.tick):
-            source.find(comm, options.reading)
-            context.meter.switch("read")
-            transactions = source.load(context, options)
-            query = options.query.folded() if options.reading.fold_case else options.query
-            query, self.notes = item_patterns.resolve(comm, query, transactions, 1)
-            self._options = options._replace(query=query)
-            self._search = Search(context, transactions, self._options, None)
-        self.description, self.size = comm.bcast(transactions.description), self._search.counts.size
+        run.open({}, source)
+        self._context, transactions = run.context, run.read(source, options)
+        query = options.query.folded() if options.reading.fold_case else options.query
+        query, self.notes = item_patterns.resolve(run.context.comm, query, transactions, 1)
+        self._options = options._replace(query=query)
+        self._search = Search(run.context, transactions, self._options, None)
+        self.description, self.size = run.described["description"], self._search.counts.size
         self._reading_seconds = time.monotonic() - began
 
     def run(self, seconds: float, use: Callable[[Step], object]) -> str | None:
         """Pass on each step that ends in time. Return why the next did not, if there is one."""
         comm, support = self._context.comm, Fraction(1)
         highest = self._search.counts.highest(2) or self._search.counts.highest(1)
-        with listening(self._context.meter.tick), comm.attempt(LimitError, seconds) as attempt:
+        with comm.attempt(LimitError, seconds) as attempt:
             for support, min_count in _supports(self.size.transactions, highest):
                 use(self._step(support, min_count))
         if isinstance(attempt.error, TimeUp):
@@ -86,7 +76,7 @@ class Preview:
         self._context.meter.switch("rules")
         found.items = found.items.with_families() if query.diverse else found.items
         text = RuleText("csv", found.items, query, lambda lines: sizes.append(len(lines)))
-        phase = RulePhase(self._context, found, self._options, self.size.items, None)
+        phase = RulePhase(self._context, found, self._options, self.size.items)
         _, kept = phase.survey(text.add)
         return kept, len(text.header) + self._context.comm.sum(sum(sizes))
 

@@ -17,14 +17,12 @@ from parallel_arm.pipeline import item_patterns
 from parallel_arm.pipeline.first_pass import Size, check_items
 from parallel_arm.pipeline.output.delivery import Delivery
 from parallel_arm.pipeline.output.outcome import Keep, Outcome
+from parallel_arm.pipeline.run import Run
 from parallel_arm.pipeline.search import Found
-from parallel_arm.readers.input_file import Source
 from parallel_arm.results import selection
 from parallel_arm.results.saved_sets import SavedSets
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.context import RunContext
-from parallel_arm.runtime.kernels.calling import listening
 from parallel_arm.runtime.meter import Progress
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.ttree.storage.index import Index
@@ -42,9 +40,9 @@ def rules_again(
     progress: Progress,
 ) -> Outcome:
     """Write the rules of a file's itemsets. This is collective, and each rank reads a part."""
-    context = RunContext.open(comm, options.execution.memory, options.execution.scratch, progress)
-    with listening(context.meter.tick), Delivery(context, options, keep) as delivery:
-        delivery.open([Source.at(path)])
+    with Run(comm, options, progress) as run:
+        run.open(options.outputs._asdict(), saved=path)
+        context = run.context
         context.meter.switch("read")
         sets = SavedSets(context, path)
         saved = sets.head
@@ -56,14 +54,13 @@ def rules_again(
         if saved.stats and query.max_length:
             selection.check_bounds(path, query, ["max_length"], saved.stats)
         if is_folded := bool(saved.about["input"].get("fold_case")):
-            delivery.ask(query := query.folded())
+            query = query.folded()
         items = sets.number_items(total)
         vocabulary = Vocabulary()
         vocabulary.intern(Strings.of(items.labels))
         counts = np.append(0, items.counts)
         if item_patterns.has_patterns(query):
             query, _ = item_patterns.expand(Comm(), query, vocabulary.labels(), counts, 1)
-            delivery.ask(query)
         check_items(query, vocabulary, counts)
 
         index = build_shared_index(tree_of_sets(context, sets, total))
@@ -87,7 +84,7 @@ def rules_again(
             "options": deciding(options),
             "origin": origin_of(saved.about, "itemsets", path),
         }
-        delivery.deliver(found, size, described, outcome)
+        Delivery(run, query, keep).deliver(found, size, described, outcome)
         return outcome
 
 

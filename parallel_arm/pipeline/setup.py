@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Query
 from parallel_arm.model.parameters import TARGETS, UNLIMITED, SearchParameters
@@ -17,8 +18,6 @@ from parallel_arm.strategies.steps.job import Problem
 from parallel_arm.ttree.counting.recode import DROPPED, recode
 from parallel_arm.ttree.search.growth import FirstLevel
 from parallel_arm.ttree.storage.entries import FLAG, entry
-
-_PAIRS_WORTH_A_SCAN = 64
 
 
 def parameters(query: Query, min_count: int) -> SearchParameters:
@@ -45,7 +44,7 @@ def set_up(
 
     first_level, pending = FirstLevel(items.counts, universal), np.arange(branches) >= universal
     pairs_in_rows = context.comm.sum(sum(pairs))
-    has_long_rows = pairs_in_rows > _PAIRS_WORTH_A_SCAN * int(items.counts.sum())
+    has_long_rows = pairs_in_rows > tuning.PAIRS_WORTH_A_SCAN * int(items.counts.sum())
     if has_long_rows and params.target.guards and params.prunes and method.extensions:
         pending &= ~_has_later_twin(context.comm, rows, items.counts)
     return (

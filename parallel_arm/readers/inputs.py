@@ -19,8 +19,8 @@ class Input(Protocol):
         """Return the files that this rank may read."""
         ...
 
-    def load(self, context: RunContext, options: Options) -> Transactions:
-        """Return this rank's share."""
+    def load(self, context: RunContext, options: Options, traced: bool = False) -> Transactions:
+        """Return this rank's share. With `traced`, the transactions have their `origins`."""
         ...
 
 
@@ -33,7 +33,6 @@ class Files:
         return self._visible.all
 
     def load(self, context: RunContext, options: Options, traced: bool = False) -> Transactions:
-        """With `traced`, the transactions have their `origins`."""
         is_dynamic = options.execution.is_dynamic
         return load_files(context, self._visible, options.reading, is_dynamic, traced)
 

@@ -4,22 +4,19 @@ Labels reach the page only as data, never as markup.
 """
 
 import os
-from contextlib import closing
 from typing import Any
 
 from parallel_arm.errors import InputError
 from parallel_arm.model.options import Options
 from parallel_arm.model.options.file_names import check_name, descriptor_named
+from parallel_arm.pipeline.run import Run
 from parallel_arm.readers.input_file import reading
 from parallel_arm.report.choice import choose
 from parallel_arm.report.embedding import page_of
 from parallel_arm.report.views import facts, view_of
 from parallel_arm.results.saved import Saved
 from parallel_arm.runtime.comm import Comm
-from parallel_arm.runtime.context import RunContext
 from parallel_arm.writers.about import data_name, what_was_mined
-from parallel_arm.writers.committing import commit
-from parallel_arm.writers.output_file import OutputFile
 
 
 def check_page(path: str) -> None:
@@ -60,8 +57,8 @@ def write_report(
             "views": views,
         }
     )
-    with closing(OutputFile(RunContext.open(Comm()), path)) as file:
-        file.open()
-        file.write(page.encode())
-        commit(Comm(), [file])
+    with Run(Comm()) as run:
+        run.open({"page": path})
+        run.files["page"].write(page.encode())
+        run.commit()
     return {view["kind"]: view["size"] for view in views}

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from parallel_arm.model.measures import MEASURES, RANKINGS
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import percent
 from parallel_arm.report.choice import Choice
@@ -15,7 +16,6 @@ from parallel_arm.report.network import Side, place_items
 from parallel_arm.results.parsing import LABELS
 from parallel_arm.results.rule_tables import counts_of
 from parallel_arm.rules.batch import COUNT_FIELDS
-from parallel_arm.rules.measures import MEASURES
 from parallel_arm.runtime.kernels import F64
 from parallel_arm.writers.formats import FORMATS
 
@@ -36,14 +36,15 @@ def view_of(kind: str, choice: Choice, transactions: int | None) -> dict[str, An
         with np.errstate(divide="ignore", invalid="ignore"):  # scored rules may have counts of 0
             for name in ("support", "confidence", "lift", "leverage", choice.measures[0]):
                 if name not in columns:
-                    columns[name] = MEASURES[name](counts)
+                    columns[name] = RANKINGS[name].formula(counts)
             # Unlike a count, this does not tie everything to the best sellers.
-            closeness = np.nan_to_num(MEASURES["cosine"](counts))
+            closeness = np.nan_to_num(MEASURES["cosine"].formula(counts))
     return {
         "kind": kind,
         "size": rows.num_rows,
         "total": choice.total,
         "bestBy": choice.measures,
+        "isLeastBest": bool(RANKINGS[choice.measures[0]].reversed),
         "labels": labels,
         "csvLabels": FORMATS["csv"].labels(labels).split("\n"),
         "places": place_items(len(labels), sides[0], sides[-1], closeness),

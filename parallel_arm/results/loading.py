@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 
 from parallel_arm.errors import InputError
-from parallel_arm.model.options.groups import STANDARD_MEASURES
+from parallel_arm.model.measures import STANDARD_MEASURES
 from parallel_arm.results.parsing import schema_of
 from parallel_arm.results.saved import Saved, read_saved
 from parallel_arm.rules.batch import COUNT_FIELDS

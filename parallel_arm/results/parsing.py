@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from parallel_arm.model.options.groups import MEASURES
+from parallel_arm.model.measures import MEASURES
 from parallel_arm.results.scanning import Scanner
 from parallel_arm.rules.batch import COUNT_FIELDS, SCORE_FIELDS, WHOLE_FIELDS
 from parallel_arm.writers.text import count_lines
@@ -30,7 +30,7 @@ FAILURES = (pa.ArrowException, ValueError, KeyError)
 _BLOCK_SIZE = 1 << 20
 _ARROWS_ROW = re.compile(r"\.? in row \d+|Row #\d+: ")
 _FIELDS = {*LISTS, *COUNT_FIELDS, *MEASURES}
-_UNBOUNDED = ("conviction", "odds_ratio")
+_UNBOUNDED = tuple(name for name, measure in MEASURES.items() if measure.is_unbounded)
 _DISGUISES = {1: " ", 2: "\\\\", 3: '\\"'}
 
 _Parser = Callable[[bytes], pa.Table]

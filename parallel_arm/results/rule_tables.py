@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from parallel_arm.errors import InputError
+from parallel_arm.model.measures import Counts
 from parallel_arm.rules.batch import COUNT_FIELDS
-from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import order_by
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.runtime.kernels import I64

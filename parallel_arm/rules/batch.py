@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model.measures import Counts
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined, pack, unpack
 from parallel_arm.runtime.kernels import I32
@@ -30,6 +31,10 @@ class Rules(NamedTuple):
     @property
     def count_columns(self) -> tuple[I32, I32, I32]:
         return self.counts, self.antecedent_counts, self.consequent_counts
+
+    def counts_in(self, transactions: int) -> Counts:
+        both, a, c = (counts.astype(np.int64) for counts in self.count_columns)
+        return Counts(both, a, c, transactions)
 
     @property
     def nbytes(self) -> int:

@@ -5,10 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 
+from parallel_arm.model.measures import MEASURES, Counts
 from parallel_arm.model.options import Query
 from parallel_arm.rules.batch import Rules
-from parallel_arm.rules.fisher import log_fisher_p
-from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.kernels import F64
 from parallel_arm.ttree.storage.index import Index
 
@@ -40,12 +39,14 @@ class Significance:
 
     def passes(self, rules: Rules, transactions: int) -> np.ndarray:
         lengths = np.diff(rules.antecedents.offsets) + np.diff(rules.consequents.offsets)
-        return log_fisher_p(*Counts.of(rules, transactions)) <= self._log_levels[lengths]
+        return (
+            -MEASURES["fisher_p"].merit(rules.counts_in(transactions)) <= self._log_levels[lengths]
+        )
 
 
 def reaches_lift(counts: Counts, least: Fraction) -> np.ndarray:
     """Compare in floating point, and settle the near ties in integers."""
-    lift = MEASURES["lift"](counts)
+    lift = MEASURES["lift"].formula(counts)
     passes = lift >= float(least)
     near = np.flatnonzero(np.abs(lift - float(least)) <= 1e-12 * lift)
     top = (counts.both[near] * counts.n).astype(object) * least.denominator
@@ -62,7 +63,7 @@ def keep_good(
         return rules if passes.all() else rules.take(np.flatnonzero(passes))
 
     if query.min_lift is not None:
-        rules = keep(reaches_lift(Counts.of(rules, transactions), query.min_lift))
+        rules = keep(reaches_lift(rules.counts_in(transactions), query.min_lift))
     if query.non_redundant:
         from parallel_arm.rules.redundancy import is_redundant
 

@@ -5,7 +5,7 @@ A rule's *place* is a number that grows in the order in which one rank would mak
 
 import numpy as np
 
-from parallel_arm.rules.measures import Counts, merit
+from parallel_arm.model.measures import RANKINGS, Counts
 from parallel_arm.runtime.kernels import I64, inline, kernel
 from parallel_arm.runtime.kernels.machine import pulse
 
@@ -24,7 +24,7 @@ def keys_of(measure: str, counts: Counts, places: I64) -> I64:
     keys = np.empty((places.size, len(names) + 1), np.int64)
     for column, name in enumerate(names):
         # A real's bits are in its order once those of the negative ones are turned over.
-        bits = (0.0 - merit(name, counts)).view(np.int64)
+        bits = (0.0 - RANKINGS[name].merit(counts)).view(np.int64)
         keys[:, column] = bits ^ (bits >> 63 & _MAGNITUDE)
     keys[:, -1] = places
     return keys
@@ -44,7 +44,7 @@ def order_by(measure: str, counts: Counts, places: I64, limit: int | None) -> I6
     """Return the indices of the best rules."""
     if not limit or places.size <= 4 * limit:
         return ascending(keys_of(measure, counts, places))[:limit]
-    values = merit(measure, counts)
+    values = RANKINGS[measure].merit(counts)
     chosen = np.flatnonzero(values >= np.partition(values, -limit)[-limit])
     return chosen[ascending(keys_of(measure, counts.take(chosen), places[chosen]))[:limit]]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from parallel_arm.model.measures import RANKINGS
 from parallel_arm.rules.batch import Rules
-from parallel_arm.rules.measures import Counts, merit
 from parallel_arm.rules.ordering import order_by, tie_breakers
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.kernels import I64
@@ -51,11 +51,11 @@ class Ranking:
     def best(self) -> tuple[Rules, I64]:
         """Return the best rules in order, with their places, and forget the others."""
         rules, places = Rules.join(self._rules), joined(self._places, np.int64)
-        counts = Counts.of(rules, self._transactions)
+        counts = rules.counts_in(self._transactions)
         order = order_by(self._measure, counts, places, self.limit)
         if order.size == self.limit:
             last = counts.take(order[-1:])
-            self._bar = [merit(name, last)[0] for name in tie_breakers(self._measure)]
+            self._bar = [RANKINGS[name].merit(last)[0] for name in tie_breakers(self._measure)]
             self._bar_place = places[order[-1]]
         self._rules, self._places = [rules.take(order)], [places[order]]
         self._size, self._bytes = order.size, self._rules[0].nbytes
@@ -75,9 +75,9 @@ class Ranking:
         tied, above = np.arange(0 if is_hopeless else rules.size), []
         if is_hopeless or not self._bar:
             return tied, tied[:0]
-        counts = Counts.of(rules, self._transactions)
+        counts = rules.counts_in(self._transactions)
         for name, bar in zip(tie_breakers(self._measure), self._bar, strict=True):
-            values = merit(name, counts)
+            values = RANKINGS[name].merit(counts)
             reaching = np.flatnonzero(values >= bar)
             beats = values[reaching] > bar
             above.append(tied[reaching[beats]])

@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 
 class Draft:
@@ -79,3 +79,16 @@ def whole_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
         draft.seal()
         draft.rename()
+
+
+class Stamp(NamedTuple):
+    """Tells a file from any that later takes its name."""
+
+    inode: int
+    size: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, file: str | int) -> "Stamp":
+        status = os.stat(file)
+        return cls(status.st_ino, status.st_size, status.st_mtime_ns)

@@ -1,1 +1,4 @@
-"""The parallel algorithms, one a module. Each one's `mine(job, rows)` grows the same tree."""
+"""The parallel algorithms, one a module, made of `steps`.
+
+Each one's `mine(job, rows)` grows the same tree.
+"""

@@ -1,7 +1,7 @@
 """Candidate Distribution: from pass j on, each rank mines its own subtrees, alone.
 
 Until then it is Count Distribution. At pass j the subtrees are assigned by estimated work, and
-each rank receives what its own need: bit matrices or, if j is 2, rows (`by_rows`).
+each rank receives what its own need: bit matrices or, if j is 2, rows (`candidate_rows`).
 
 In the paper, ranks then go on sending each other their frequent sets, for the subset test. Only
 `--textbook` applies that test, so only it makes the exchange. Under `auto`, a rank that runs out of
@@ -16,9 +16,14 @@ from parallel_arm.global_tree.chunks import Unit
 from parallel_arm.model.transactions import RowStore
 from parallel_arm.runtime.arrays import even_ranges, offsets_of
 from parallel_arm.runtime.comm.stealing import claimed
-from parallel_arm.runtime.kernels import F64, I64
+from parallel_arm.runtime.kernels import I64
 from parallel_arm.strategies import candidate_rows, count
 from parallel_arm.strategies.steps import scheduling
+from parallel_arm.strategies.steps.choices import (
+    case_for_rows,
+    count_branch_items,
+    goes_on_counting,
+)
 from parallel_arm.strategies.steps.job import Job
 from parallel_arm.strategies.steps.levels import candidates, count_support, keep_frequent
 from parallel_arm.strategies.steps.tasks import (
@@ -38,19 +43,12 @@ from parallel_arm.ttree.storage.matrices import Matrices
 
 _Claim = tuple[Task, I64 | None]
 
-_CHEAP_LEVEL = 200_000
-"""Candidates that cost little to count on every rank."""
-_WIDE = 4096
-"""So many columns cost as much to count as a candidate does to handle."""
-_CHEAP_MERGING = 3e6
-"""Columns that a rank merges in a few hundredths of a second."""
-
 
 def mine(job: Job, rows: RowStore) -> None:
     j = job.execution.redistribute_at
     if j == 2 and not job.params.method.subset_test:
-        candidate_rows.mine(job, rows, candidate_rows.count_branch_items(job, rows))
-    elif j is None and (case := candidate_rows.case_for_rows(job, rows)):
+        candidate_rows.mine(job, rows, count_branch_items(job, rows))
+    elif j is None and (case := case_for_rows(job, rows)):
         candidate_rows.mine(job, rows, case[1])
     else:
         mine_from_matrices(job, *count.first_levels(job, rows))
@@ -58,7 +56,7 @@ def mine(job: Job, rows: RowStore) -> None:
 
 def mine_from_matrices(job: Job, frontier: Frontier, projection: Projection) -> None:
     j = 3
-    while frontier.nodes and _goes_on_counting(job, frontier, j):
+    while frontier.nodes and goes_on_counting(job, frontier, j):
         frontier, j = _count_pass(job, frontier, projection), j + 1
     job.notes.record["redistribute_at"] = j
     job.context.meter.switch("redistribute")
@@ -67,27 +65,6 @@ def mine_from_matrices(job: Job, frontier: Frontier, projection: Projection) -> 
     tasks, projection = scheduling.assign_subtrees(job, frontier, projection)
     job.context.meter.switch(j)
     return _mine_alone(job, tasks, frontier, projection)
-
-
-def _goes_on_counting(job: Job, frontier: Frontier, j: int) -> bool:
-    """Without a j from the user, go on while a pass is cheap and the subtrees are too coarse."""
-    if job.execution.redistribute_at:
-        return j < job.execution.redistribute_at
-    sizes, counts = frontier.candidates(job.params), job.problem.first_level.counts
-    columns = counts[frontier.branches()] / job.comm.size
-    if job.params.method.subset_test or (sizes * (1 + columns / _WIDE)).sum() > _CHEAP_LEVEL:
-        return False
-    return job.comm.size > 1 and _too_coarse(job, work_on_root(job, frontier), columns.sum())
-
-
-def _too_coarse(job: Job, work: F64, columns: float) -> bool:
-    """After another pass, every node would merge its own `columns`, and not every branch.
-
-    Where those are many, that pays only if a node is more than a rank's whole share.
-    """
-    ranks = job.comm.size
-    fine = work.sum() / ranks if columns > _CHEAP_MERGING else scheduling.task_size(work, ranks)
-    return job.comm.from_root(lambda: bool(work.max() > max(fine, scheduling.LEAST_WORK)))
 
 
 def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontier:

@@ -1,4 +1,4 @@
-"""Result files: one module a format, and the file that all ranks write in order."""
+"""Result files: `sinks` for the formats, `schemas` for the kinds of result, and `output_file`."""
 
 from parallel_arm.model.options.file_names import RESULT_FORMATS, extension_of
 

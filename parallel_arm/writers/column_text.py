@@ -9,7 +9,7 @@ from parallel_arm.model.labels import Strings
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
 from parallel_arm.runtime.kernels.machine import PADDING
-from parallel_arm.writers.columns import Column, Columns, Texts
+from parallel_arm.writers.columns import Column, ColumnBatch, Columns, Texts
 from parallel_arm.writers.formats import FORMATS, UNSAFE_ALONE, lone_label
 from parallel_arm.writers.labels import Labels
 from parallel_arm.writers.lines import NO_HEADS
@@ -25,9 +25,10 @@ class ColumnText:
         first = names.index("antecedent")
         self._is_json, self._heads, self._fields = format == "jsonl", names[:first], names[first:]
         self._lines = LineWriter(format, labels, self._fields, write, self._heads)
-        self.header = self._lines.header
+        self.header, self.shortest_line = self._lines.header, self._lines.shortest_line
 
-    def add(self, columns: Columns) -> None:
+    def add(self, batch: ColumnBatch) -> None:
+        columns = batch.columns
         fields = [columns[name] for name in self._fields]
         lists = [field for field in fields if isinstance(field, Rows)]
         numbers = joined((field for field in fields if isinstance(field, np.ndarray)), np.float64)

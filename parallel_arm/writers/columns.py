@@ -6,9 +6,9 @@ import numpy as np
 
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings
+from parallel_arm.model.measures import MEASURES
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import COUNT_FIELDS, Rules
-from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.kernels import I32
 from parallel_arm.ttree.listing.itemsets import Itemsets
 from parallel_arm.writers.labels import Labels
@@ -26,6 +26,15 @@ Column = Rows | Texts | np.ndarray
 Columns = dict[str, Column]
 
 
+class ColumnBatch(NamedTuple):
+    columns: Columns
+    size: int
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * self.size * len(self.columns)
+
+
 def columns_of(
     batch: Itemsets | Rules, labels: Labels, items: Items, measures: tuple[str, ...]
 ) -> Columns:
@@ -33,12 +42,12 @@ def columns_of(
     if isinstance(batch, Itemsets):
         count = batch.counts.astype(np.int64)
         return {"items": labels.sort(batch.rows), "count": count, "support": count / transactions}
-    counts = Counts.of(batch, transactions)
+    counts = batch.counts_in(transactions)
     return {
         "antecedent": labels.sort(batch.antecedents),
         "consequent": labels.sort(batch.consequents),
         **dict(zip(COUNT_FIELDS, counts[:3], strict=True)),
-        **{name: MEASURES[name](counts) for name in measures},
+        **{name: MEASURES[name].formula(counts) for name in measures},
         **similar_of(batch, items),
     }
 

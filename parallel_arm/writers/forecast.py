@@ -12,15 +12,6 @@ from parallel_arm.runtime.memory import format_bytes
 if TYPE_CHECKING:
     from parallel_arm.writers.output_file import OutputFile
 
-FEWER_ITEMSETS = (
-    "Raise the support, set --max-length or --top, or ask for fewer sets that say the same with "
-    "--target closed --no-rules."
-)
-FEWER_RULES = (
-    "Raise the support or the confidence, set --max-consequent 1 or --max-length, or leave the "
-    "rules out with --no-rules."
-)
-SORTING = "sorting the rules (--top-rules K keeps only K)"
 _LONG_SECONDS = 20.0
 
 
@@ -33,11 +24,14 @@ class Forecast:
         advice: str,
         file: "OutputFile | None" = None,
         patience: float = 1.5,
+        is_resumed: bool = False,
     ) -> None:
-        """`patience` is how many seconds of the step to watch first."""
+        """`patience` is how many seconds of the step to watch first.
+
+        The time of a step that was resumed says little of its whole.
+        """
         self._advice, self._file, self._patience = advice, file, patience
-        self.may_speak = context.comm.is_root
-        """A step that was resumed is not to speak, as its time says little of its whole."""
+        self._may_speak = context.comm.is_root and not is_resumed
         self._began = time.monotonic()
 
     def require(self, size: float) -> None:
@@ -51,12 +45,12 @@ class Forecast:
     def update(self, step: str, done: float) -> None:
         """Hear what share of a step is done. That is a guess, so it never stops the run."""
         seconds = time.monotonic() - self._began
-        if not self.may_speak or seconds < self._patience or not 0 < done < 1:
+        if not self._may_speak or seconds < self._patience or not 0 < done < 1:
             return
         size = self._file.size / done if self._file and not self._file.discards else 0
         is_large = size > (room := self._room())
         if is_large or seconds / done - seconds > _LONG_SECONDS:
-            self.may_speak = False
+            self._may_speak = False
             disk = f" and {format_bytes(size)}" if size else ""
             disk += f", but its disk has {format_bytes(room)} free" if is_large else ""
             advice = self._advice[0].lower() + self._advice[1:]

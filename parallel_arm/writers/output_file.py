@@ -20,8 +20,7 @@ from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.spill import write_at
 from parallel_arm.runtime.sweeper import swept
-from parallel_arm.runtime.whole_file import Draft
-from parallel_arm.writers.committing import Stamp
+from parallel_arm.runtime.whole_file import Draft, Stamp
 from parallel_arm.writers.draft_handle import DraftHandle
 from parallel_arm.writers.held import HeldSlices
 from parallel_arm.writers.spot_checks import SpotChecks, first_lost

@@ -6,15 +6,15 @@ import numpy as np
 
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings
+from parallel_arm.model.measures import MEASURES
 from parallel_arm.model.options import Query
 from parallel_arm.model.transactions import Rows
 from parallel_arm.rules.batch import COUNT_FIELDS, WHOLE_FIELDS, Rules
-from parallel_arm.rules.measures import MEASURES, Counts
 from parallel_arm.runtime.arrays import joined
-from parallel_arm.runtime.kernels import F64, I32, I64, U8, kernel
+from parallel_arm.runtime.kernels import F64, I32, U8, kernel
 from parallel_arm.runtime.kernels.machine import equal_bits, ones
 from parallel_arm.ttree.listing.formatting import Formatter, Style
-from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
+from parallel_arm.ttree.listing.itemsets import Itemsets, Lister, Part
 from parallel_arm.ttree.listing.result_counter import Lengths
 from parallel_arm.writers.columns import similar_of
 from parallel_arm.writers.formats import FORMATS
@@ -40,6 +40,7 @@ class LineWriter:
         self.header = f"{names}\n".encode() if line_format.header else b""
         marks = [*map(line_format.before, fields), line_format.closing]
         marks[0] = "," + marks[0].removeprefix("{") if head_fields else marks[0]
+        self.shortest_line = len("".join(marks))
         self._order = None if format == "text" else labels
         formatted = labels.formatted(line_format)
         self._formatter = LineFormatter(
@@ -68,20 +69,18 @@ class ItemsetText:
         labels = labels or Labels(items.labels)
         self._labels = labels.formatted(FORMATS[format])
         if format == "text":
-            self.header, self._formatter = (
-                b"",
-                Formatter(Style(self._labels, binary=False), lengths),
-            )
+            self.header = b""
+            self._formatter = Formatter(Style(self._labels, binary=False), lengths)
         else:
             self._lister = Lister(len(items.labels), lengths)
             self._lines = LineWriter(format, labels, _ITEMSET_FIELDS, write)
             self.header = self._lines.header
 
-    def add(self, chunk: I64, skip: int, take: int) -> None:
+    def add(self, part: Part) -> None:
         if self._format == "text":
-            self._formatter.format(chunk, skip, take, self._write)
+            self._formatter.format(*part, self._write)
         else:
-            self._lister.list(chunk, skip, take, self._add_batch)
+            self._lister.list(*part, self._add_batch)
 
     def sizes(self) -> tuple[I32, int]:
         """Return the bytes that each item takes, and at least the rest of a line but its count."""
@@ -108,11 +107,11 @@ class RuleText:
         fields += similar_of(Rules.join([]), items)
         self._lines = LineWriter(format, labels or Labels(items.labels), fields, write)
         self._items = items
-        self.header = self._lines.header
+        self.header, self.shortest_line = self._lines.header, self._lines.shortest_line
 
     def add(self, rules: Rules) -> None:
-        counts = Counts.of(rules, self._items.transactions)
-        measures = [MEASURES[name](counts) for name in self._measures]
+        counts = rules.counts_in(self._items.transactions)
+        measures = [MEASURES[name].formula(counts) for name in self._measures]
         reals = joined([*measures, *similar_of(rules, self._items).values()], np.float64)
         whole = joined(rules.count_columns[: len(self._counts)], np.int32)
         self._lines.add([rules.antecedents, rules.consequents], whole, reals)

@@ -9,12 +9,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from parallel_arm.errors import LimitError
+from parallel_arm.model.measures import MEASURES, P_VALUE_FORMAT
 from parallel_arm.model.spelling import escaped
 from parallel_arm.rules.batch import WHOLE_FIELDS
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.sweeper import scratch_folder
-from parallel_arm.writers import format_of
 from parallel_arm.writers.about import what_was_mined
+from parallel_arm.writers.output_file import OutputFile
+from parallel_arm.writers.sinks import MemorySink
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -26,10 +28,10 @@ MOST_ROWS = (1 << 20) - 1
 
 _LONGEST_CELL, _BATCH = (1 << 15) - 1, 1 << 10
 _NUMBER_FORMATS = {
+    **{name: measure.cell_format for name, measure in MEASURES.items()},
     **dict.fromkeys(WHOLE_FIELDS, "#,##0"),
-    **dict.fromkeys(("support", "confidence", "old_confidence"), "0.00%"),
-    **dict.fromkeys(("fisher_p", "change_p"), "[<0.001]0.0E+00;0.000"),
-    "leverage": "0.0000",
+    "old_confidence": MEASURES["confidence"].cell_format,
+    "change_p": P_VALUE_FORMAT,
     "basket": "0",
 }
 # XlsxWriter would take a text that begins with <r> for markup.
@@ -37,17 +39,37 @@ _AMBIGUOUS = re.compile(r'^"|^<r>|(^| )\+( |$)|_x[0-9A-Fa-f]{4}_|[\x00-\x1f\ufff
 _ESCAPED = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)|[\ufffe\uffff]")
 
 
-def check_rows(path: str, rows: int, kind: str, bound: str = "") -> None:
-    """Refuse a workbook that would be longer than a sheet."""
-    if rows > MOST_ROWS and format_of(path) == "xlsx":
-        fewer = "--top-rules" if kind.endswith("rules") else "--top"
-        raise LimitError(
-            f"{path} would have {bound}{rows:,} {kind}, but a sheet holds {MOST_ROWS:,}. Ask for "
-            f"fewer, as with {fewer}, or write .parquet or .csv."
-        )
+class WorkbookSink(MemorySink):
+    """A sheet holds so little that rank 0 can put it in order and write it alone."""
+
+    file: OutputFile
+    _rows = 0
+
+    def expect(self, rows: int, bound: str = "") -> None:
+        if rows > MOST_ROWS:
+            kind = self.schema.name
+            fewer = "--top-rules" if kind.endswith("rules") else "--top"
+            raise LimitError(
+                f"{self.file.path} would have {bound}{rows:,} {kind}, but a sheet holds "
+                f"{MOST_ROWS:,}. Ask for fewer, as with {fewer}, or write .parquet or .csv."
+            )
+
+    def _add_batch(self, batch: Any) -> None:
+        self._rows += batch.size
+        self.expect(self._rows, "at least ")
+        super()._add_batch(batch)
+
+    def end_round(self, slices: int) -> None:
+        self.expect(self.context.comm.sum(self._rows), "at least ")
+        super().end_round(slices)
+
+    def finish(self, record: dict[str, Any]) -> None:
+        if self.context.comm.is_root:
+            table, self.kept = self.schema.table(self.kept, best_first=True), []
+            self.file.write(_workbook(self.context, table, self.schema.name, record))
 
 
-def workbook(context: RunContext, table: "pa.Table", kind: str, record: dict[str, Any]) -> bytes:
+def _workbook(context: RunContext, table: "pa.Table", kind: str, record: dict[str, Any]) -> bytes:
     """Return the file's bytes, which depend only on the results."""
     import xlsxwriter
     from xlsxwriter.exceptions import FileCreateError

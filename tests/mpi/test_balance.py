@@ -9,6 +9,7 @@ import pytest
 import support
 
 import parallel_arm
+from parallel_arm.model import tuning
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.readers.files import FileReader
 from parallel_arm.runtime.comm import Comm
@@ -59,8 +60,8 @@ def test_a_slow_rank_does_little(world, data, monkeypatch, owner, name, options)
     query = {"min_count": 3, "no_rules": True, **options}
     expected = parallel_arm.mine(data, **query).itemsets
     monkeypatch.setattr("parallel_arm.readers.shares._LEAST_CLAIM_BYTES", 500)
-    monkeypatch.setattr("parallel_arm.strategies.candidate_rows._LEAST_WORK", 1)
-    monkeypatch.setattr("parallel_arm.strategies.steps.scheduling.LEAST_WORK", 1)
+    monkeypatch.setattr("parallel_arm.model.tuning.LEAST_ROW_TASK", 1)
+    monkeypatch.setattr("parallel_arm.model.tuning.LEAST_TASK", 1)
     calls = slow_on_rank_1(world, monkeypatch, owner, name)
     assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
     counts = world.allgather(len(calls))
@@ -71,14 +72,14 @@ def test_auto_leaves_count_when_the_tree_turns_out_large(world, data, monkeypatc
     query = {"min_count": 3, "no_rules": True}
     expected = parallel_arm.mine(data, **query).itemsets
     for name, value in {
-        "auto.candidate_rows.case_for_rows": lambda job, rows: None,
-        "auto.work_on_root": lambda job, frontier: 0 * frontier.position,
-        "auto._CACHE_BYTES": 0,
-        "auto._DEEP_SCANS": 4,
-        "auto._CHEAP_CANDIDATES": 0,
-        "steps.levelwise._LEAST_WORK": 1,
+        "strategies.auto.case_for_rows": lambda job, rows: None,
+        "strategies.steps.choices.work_on_root": lambda job, frontier: 0 * frontier.position,
+        "model.tuning.CACHE_BYTES": 0,
+        "model.tuning.DEEP_SCANS": 4,
+        "model.tuning.CHEAP_CANDIDATES": 0,
+        "model.tuning.LEAST_BATCH": 1,
     }.items():
-        monkeypatch.setattr(f"parallel_arm.strategies.{name}", value)
+        monkeypatch.setattr(f"parallel_arm.{name}", value)
     result = parallel_arm.mine(data, comm=world, **query)
     assert result.itemsets.equals(expected) and result.stats["strategy"] == "candidate"
     assert 10 < int(result.stats["reason"].split("after ")[1].split()[0]) < 90
@@ -111,10 +112,8 @@ def test_a_theft_in_the_middle_of_a_scan_spoils_no_rows(world, data, monkeypatch
         return trim(*arguments)
 
     monkeypatch.setattr(candidate_rows, "trim", slow_trim)
-    monkeypatch.setattr(candidate_rows, "_room", lambda job: 4000)
-    monkeypatch.setattr(candidate_rows, "_LEAST_WORK", 1)
-    monkeypatch.setattr(
-        candidate_rows, "_SCATTER_BYTES", 20_000
-    )  # so that there are several blocks
+    monkeypatch.setattr(candidate_rows, "row_room", lambda job: 4000)
+    monkeypatch.setattr(tuning, "LEAST_ROW_TASK", 1)
+    monkeypatch.setattr(candidate_rows, "_SCATTER_BYTES", 20_000)  # for several blocks
     assert parallel_arm.mine(data, comm=world, **query).itemsets.equals(expected)
     assert max(world.allgather(max(depths))) == 2

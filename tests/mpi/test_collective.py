@@ -10,7 +10,7 @@ import pytest
 import support
 
 import parallel_arm
-from parallel_arm.strategies.steps import second_pass
+from parallel_arm.model import tuning
 
 pytestmark = pytest.mark.mpi
 
@@ -23,7 +23,7 @@ def test_every_strategy_agrees_with_the_oracle(world, seed):
 @pytest.mark.parametrize("seed", range(4))
 def test_so_they_do_in_tiny_units_of_work(world, seed, monkeypatch):
     support.shrink_units(monkeypatch)
-    monkeypatch.setattr(second_pass, "_SMALL_TRIANGLE", seed % 2 * 1000)
+    monkeypatch.setattr(tuning, "SMALL_TRIANGLE", seed % 2 * 1000)
     support.check_against_oracle(2000 * world.size + seed, world)
 
 

@@ -68,7 +68,7 @@ def test_every_rank_encodes_its_share_of_parquet(world, shared, monkeypatch, opt
     monkeypatch.setattr(
         OutputFile, "write", lambda f, data: [put(f, data), sizes.append(len(data))]
     )
-    monkeypatch.setattr("parallel_arm.writers.parquet.writer.footer", lambda *parts: b"")
+    monkeypatch.setattr("parallel_arm.writers.parquet.sink.footer", lambda *parts: b"")
     share = BASKETS[world.rank :: world.size]
     mine(share, comm=world, rules=shared / "r.parquet", strategy="count", **QUERY, **options)
     sizes = world.allgather(sum(sizes))

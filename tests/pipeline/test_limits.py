@@ -63,7 +63,7 @@ def test_a_file_that_cannot_fit_is_refused_before_it_is_begun(tmp_path):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_size_of_a_file_is_known_beforehand(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("parallel_arm.pipeline.output.file_sinks._MEASURED_LINES", 0)
+    monkeypatch.setattr("parallel_arm.writers.line_sink._MEASURED_LINES", 0)
     rng = random.Random(seed)
     baskets = [[i * int(i[1]) + " é" for i in b] for b in oracle.random_baskets(rng)]
     query = {**oracle.random_query(rng, baskets)[0], "min_count": 1}

@@ -11,8 +11,8 @@ import support
 from support import alarm, refusal, rules_of, run
 
 from parallel_arm import InputError, LimitError, mine
+from parallel_arm.model.measures import Counts
 from parallel_arm.pipeline.best_rules import RuleSearch, _lower_bounds
-from parallel_arm.rules.measures import Counts
 
 PROMPT = 30
 """Seconds. This only tells an answer from work that would go on for years."""

@@ -12,8 +12,8 @@ from scipy import stats
 from support import refusal, run
 
 from parallel_arm import mine
-from parallel_arm.model.options.groups import MEASURES
-from parallel_arm.rules.fisher import log_fisher_p
+from parallel_arm.model.measures import MEASURES
+from parallel_arm.model.measures.fisher import log_fisher_p
 
 BASKETS = support.ROOT / "datasets" / "baskets.csv"
 

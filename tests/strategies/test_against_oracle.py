@@ -8,8 +8,7 @@ import support
 from support import sets_of
 
 from parallel_arm import mine
-from parallel_arm.pipeline import setup
-from parallel_arm.strategies.steps import second_pass
+from parallel_arm.model import tuning
 from parallel_arm.ttree.search import depth_first
 from parallel_arm.ttree.search.merged import Policy
 
@@ -22,14 +21,14 @@ def test_every_strategy_agrees_with_the_oracle(seed):
 @pytest.mark.parametrize("seed", range(100, 130))
 def test_so_they_do_in_tiny_units_of_work(seed, monkeypatch):
     support.shrink_units(monkeypatch)
-    monkeypatch.setattr(second_pass, "_SMALL_TRIANGLE", seed % 2 * 1000)
+    monkeypatch.setattr(tuning, "SMALL_TRIANGLE", seed % 2 * 1000)
     support.check_against_oracle(seed)
 
 
 @pytest.mark.parametrize("seed", range(200, 230))
 def test_so_they_do_with_rows_merged_at_once_and_twins_sought(seed, monkeypatch):
     monkeypatch.setattr(depth_first, "MERGING", Policy(0, table_bits=seed % 5, fold=1 + seed % 2))
-    monkeypatch.setattr(setup, "_PAIRS_WORTH_A_SCAN", 0)
+    monkeypatch.setattr(tuning, "PAIRS_WORTH_A_SCAN", 0)
     support.check_against_oracle(seed)
 
 

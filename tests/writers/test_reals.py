@@ -46,8 +46,8 @@ def test_confidences_in_text_have_the_6_decimals_that_python_gives():
 _MEASURING = """
 import hashlib
 import numpy as np
-from parallel_arm.rules.fisher import change_p
-from parallel_arm.rules.measures import MEASURES, Counts
+from parallel_arm.model.measures.fisher import change_p
+from parallel_arm.model.measures import MEASURES, Counts
 
 rng, n = np.random.default_rng(0), 5000
 a, c = rng.integers(1, n // 2, (2, 200_000))
@@ -71,7 +71,7 @@ def test_no_measure_depends_on_the_cpu():
 
 
 def test_log_and_exp_are_within_a_unit_of_the_last_place():
-    from parallel_arm.rules.elementary import exp, log
+    from parallel_arm.model.measures.elementary import exp, log
 
     rng = np.random.default_rng(0)
     for x in [1.0, *np.exp(rng.uniform(-40, 200, 2000)), *rng.uniform(0.5, 2, 2000)]:

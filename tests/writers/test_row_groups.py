@@ -22,14 +22,14 @@ def test_row_groups_grow_to_stay_within_their_number(tmp_path, monkeypatch, capl
         "pipeline.output.rounds._MOST_GROWTH": 4,
         "pipeline.output.rounds._ROUND_SECONDS": 1e-9,
         "pipeline.output.rounds._PARQUET_SLICES": 32,
-        "writers.parquet.writer._GROUP_BYTES": 1 << 10,
-        "writers.parquet.writer._GROUPS_A_DOUBLING": 4,
-        "writers.parquet.writer.MOST_GROUPS": 127,
+        "writers.parquet.sink._GROUP_BYTES": 1 << 10,
+        "writers.parquet.sink._GROUPS_A_DOUBLING": 4,
+        "writers.parquet.sink.MOST_GROUPS": 127,
     }.items():
         monkeypatch.setattr(f"parallel_arm.{name}", value)
     result = mine([range(12)], rules=(path := tmp_path / "rules.parquet"))
     assert result.rules.num_rows == 3**12 - 2**13 + 1
     assert 32 <= pq.read_metadata(path).num_row_groups <= 127
-    monkeypatch.setattr("parallel_arm.writers.parquet.writer.MOST_GROUPS", 10)
+    monkeypatch.setattr("parallel_arm.writers.parquet.sink.MOST_GROUPS", 10)
     assert mine([range(12)], rules=path).stats["rules"] == result.stats["rules"]
     assert caplog.text.count("more than 10 row groups") == 1

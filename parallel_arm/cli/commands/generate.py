@@ -43,22 +43,16 @@ def prepare(parsed: argparse.Namespace) -> Action:
 
 
 def _generate(comm: "Comm", name: str, numbers: dict[str, int], path: str) -> None:
-    from contextlib import closing
-
     from parallel_arm.cli.terminal import Terminal
+    from parallel_arm.pipeline.run import Run
     from parallel_arm.readers.synthetic.quest import Generator, Quest, as_text
     from parallel_arm.runtime.comm import Comm
-    from parallel_arm.runtime.context import RunContext
-    from parallel_arm.writers.committing import commit
-    from parallel_arm.writers.output_file import OutputFile
 
     quest = Quest.named(name, **numbers)
     terminal = Terminal(comm, [path])
-    context = RunContext.open(Comm() if "{rank}" in path else comm)
-    file = OutputFile(context, path.replace("{rank}", str(comm.rank)))
-    with terminal.progress, closing(file):
-        file.open()
-        generator = Generator(quest)
+    with terminal.progress, Run(Comm() if "{rank}" in path else comm) as run:
+        run.open({"file": path.replace("{rank}", str(comm.rank))})
+        file, generator = run.files["file"], Generator(quest)
         size = min(_BLOCKS_A_ROUND, -(-quest.blocks // comm.size))
         for start in range(0, quest.blocks, size * comm.size):
             first = start + size * comm.rank
@@ -68,5 +62,5 @@ def _generate(comm: "Comm", name: str, numbers: dict[str, int], path: str) -> No
             comm.poll()
             terminal.progress.update("generating", start / quest.blocks)
         comm.last_poll()  # which ranks with files of their own take together too
-        commit(context.comm, [file])
+        run.commit()
     terminal.say(f"Wrote {quest.transactions:,} transactions to {path}.")

@@ -44,6 +44,7 @@ def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) 
     from parallel_arm.cli.summary import labelled, size_line
     from parallel_arm.cli.terminal import Terminal
     from parallel_arm.pipeline.preview import Preview, Step
+    from parallel_arm.pipeline.run import Run
     from parallel_arm.readers.inputs import Files
     from parallel_arm.runtime.memory import format_bytes
     from parallel_arm.writers.about import deciding, spelled
@@ -61,8 +62,8 @@ def _preview(comm: "Comm", inputs: list[str], options: Options, seconds: float) 
 
     terminal, query = Terminal(comm), options.query
     imports_done()
-    with terminal.progress:
-        preview = Preview(comm, Files(inputs), options, terminal.progress.update)
+    with terminal.progress, Run(comm, options, terminal.progress.update) as run:
+        preview = Preview(run, Files(inputs))
         for note in preview.notes * comm.is_root:
             log.warning(note)
         rules = not query.no_rules and f"at confidence {percent(query.confidence)}"

@@ -8,6 +8,7 @@ from fractions import Fraction
 from typing import Annotated, Any, NamedTuple
 
 from parallel_arm.model import spelling, thresholds
+from parallel_arm.model.measures import MEASURES, RANKINGS, STANDARD_MEASURES
 from parallel_arm.model.options import parsing as p
 from parallel_arm.model.parameters import FAST, TARGETS, TEXTBOOK, Method
 
@@ -15,18 +16,12 @@ LAYOUTS = ("baskets", "long", "onehot", "table")
 STRATEGIES = ("auto", "count", "data", "candidate", "hybrid")
 FORMS = ("given", "reordered", "pruned")
 BALANCES = ("dynamic", "static")
-STANDARD_MEASURES = ("support", "confidence", "lift")
-MEASURES = (
-    *STANDARD_MEASURES, "leverage", "conviction", "zhang", "jaccard", "cosine", "kulczynski",
-    "certainty", "imbalance", "odds_ratio", "chi_squared", "fisher_p",
-)  # fmt: skip
 ITEM_OPTIONS = ("containing", "exclude", "antecedent", "consequent")
 OWN_TO_A_RANK = ("memory", "scratch")
 """The options on which the ranks of a job may differ."""
 DEFAULT_SUPPORT = Fraction(1, 5)
-BOUNDED_MEASURES = ("support", "count", "leverage")
-"""A rule's count bounds these, so that the best rules by them can be found with no support."""
-_MORE, _RANKING = ", ".join(MEASURES[3:]), p.one_of((*MEASURES, "count"), "MEASURE")
+_MORE = ", ".join(name for name in MEASURES if name not in STANDARD_MEASURES)
+_RANKING = p.one_of(RANKINGS, "MEASURE")
 
 
 class Reading(NamedTuple):
@@ -114,7 +109,7 @@ class Query(NamedTuple):
     def seeks_support(self) -> bool:
         """Whether the support is whatever the best rules need. Maximal sets depend on theirs."""
         is_open = not (self.support or self.min_count or self.top or self.target == "maximal")
-        has_bound = bool(self.top_rules) and self.sort_by in BOUNDED_MEASURES
+        has_bound = bool(self.top_rules) and RANKINGS[self.ranking].is_bounded_by_count
         return is_open and has_bound and not self.no_rules
 
     @property

@@ -11,13 +11,9 @@ from typing import Annotated, Any, NamedTuple
 
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.model import thresholds
+from parallel_arm.model.measures import MEASURES
 
-_SPELLINGS = {
-    "zhangs_metric": "zhang",
-    "imbalance_ratio": "imbalance",
-    "chi2": "chi_squared",
-    "fisher": "fisher_p",
-}
+_SPELLINGS = {other: name for name, measure in MEASURES.items() for other in measure.spellings}
 
 
 class Kind(NamedTuple):
@@ -42,11 +38,11 @@ def one_of(choices: Collection[str], placeholder: str = "") -> Kind:
     return Kind(placeholder or "|".join(choices), partial(choice, choices))
 
 
-def any_of(choices: tuple[str, ...]) -> Kind:
+def any_of(choices: Collection[str]) -> Kind:
     def parse(value: object, option: str) -> tuple[str, ...]:
         names = [name for part in _several(value) for name in part.replace(",", " ").split()]
         chosen = tuple(choice((*choices, "all"), name, option) for name in names)
-        return choices if "all" in chosen else chosen
+        return tuple(choices) if "all" in chosen else chosen
 
     return Kind("NAME", parse)
 

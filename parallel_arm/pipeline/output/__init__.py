@@ -1,1 +1,1 @@
-"""From the tree to results: `delivery` sends `itemsets` and `rules`, in `rounds`, to `sinks`."""
+"""From the tree to results: `delivery` sends `itemsets` and `rules`, in `rounds`, to sinks."""

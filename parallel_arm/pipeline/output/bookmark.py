@@ -17,11 +17,11 @@ import numpy as np
 from parallel_arm import log
 from parallel_arm.model.regex import regex
 from parallel_arm.pipeline.output.rounds import Position
-from parallel_arm.pipeline.output.sinks import FileSink, Sink
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I32
 from parallel_arm.runtime.spill import Stored
 from parallel_arm.writers import format_of
+from parallel_arm.writers.sinks import FileSink, Sink
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.checkpoint import Checkpoint
@@ -53,7 +53,7 @@ class Bookmark:
 
     def __init__(
         self, context: RunContext, checkpoint: "Checkpoint | None", step: str,
-        sinks: Sequence[Sink[Any]], identity: list[Any],
+        sinks: Sequence[Sink], identity: list[Any],
     ) -> None:  # fmt: skip
         """`identity` is what decides the step's results, besides the input and the query."""
         files = [sink for sink in sinks if isinstance(sink, FileSink) and sink.file.can_resume]

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from parallel_arm.errors import FEWER_ITEMSETS
 from parallel_arm.global_tree.merge import GlobalTree
 from parallel_arm.pipeline.output.bookmark import Bookmark, StepState
 from parallel_arm.pipeline.output.rounds import Rounds
-from parallel_arm.pipeline.output.sinks import FileSink, Part, Sink
 from parallel_arm.pipeline.output.slicing import Slicer
 from parallel_arm.runtime.context import RunContext
-from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
-from parallel_arm.writers.forecast import FEWER_ITEMSETS, Forecast
+from parallel_arm.ttree.listing.itemsets import Itemsets, Lister, Part
+from parallel_arm.writers.forecast import Forecast
+from parallel_arm.writers.sinks import Sink
 
 _SMALL_OUTPUT, _SLICE_LINES = 1 << 15, 1 << 19
 """The lines for which it pays to send one more rank its chunks, and a rank's first round."""
@@ -28,7 +29,7 @@ def first_itemsets(results: GlobalTree, items: int, most: int) -> list[Itemsets]
 
 
 def send_itemsets(
-    context: RunContext, results: GlobalTree, sinks: list[Sink[Part]], bookmark: Bookmark,
+    context: RunContext, results: GlobalTree, sinks: list[Sink], bookmark: Bookmark,
     is_dynamic: bool,
 ) -> None:  # fmt: skip
     """Send the results to the sinks, in order. This is collective."""
@@ -40,11 +41,9 @@ def send_itemsets(
             context.comm.poll()
 
     start = bookmark.resume().position
-    target = next((sink for sink in sinks if isinstance(sink, FileSink)), None)
-    forecast = Forecast(context, FEWER_ITEMSETS, target.file if target else None)
-    forecast.may_speak &= not start.lines
-    if target and target.least_size:
-        forecast.require(target.least_size)
+    for sink in sinks:
+        sink.expect(results.total)
+    forecast = Forecast(context, FEWER_ITEMSETS, sinks[0].file, is_resumed=bool(start.lines))
     workers = min(1 + results.total // _SMALL_OUTPUT, context.comm.size)
     lines = context.budget.block(_SLICE_LINES * _BYTES_A_LINE) // _BYTES_A_LINE
     for position in Rounds(context, results, workers, is_dynamic).run(start, lines, sinks, make):

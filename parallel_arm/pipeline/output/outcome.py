@@ -12,8 +12,8 @@ from parallel_arm.model.transactions import Transactions
 from parallel_arm.rules.batch import Rules
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
+from parallel_arm.runtime.whole_file import Stamp
 from parallel_arm.ttree.listing.itemsets import Itemsets
-from parallel_arm.writers.committing import Stamp
 
 
 class Keep(NamedTuple):

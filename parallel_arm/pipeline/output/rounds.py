@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from parallel_arm.global_tree.chunks import ChunkInfo
 from parallel_arm.global_tree.merge import GlobalTree
-from parallel_arm.pipeline.output.sinks import Part, Sink, slice_of
 from parallel_arm.pipeline.output.slicing import Slicer, Window
 from parallel_arm.runtime.comm.stealing import claimed
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
+from parallel_arm.ttree.listing.itemsets import Part
 from parallel_arm.writers.held import round_bytes
+from parallel_arm.writers.sinks import Sink, slice_of
 
 _ROUND_SECONDS, _SLICE_SECONDS = 0.4, 0.004
 """The most that a round should take, and the least that a slice should."""
@@ -52,7 +53,7 @@ class Rounds:
         self._slicer = Slicer(results.infos)
 
     def run(
-        self, position: Position, lines: float, sinks: list[Sink[Any]],
+        self, position: Position, lines: float, sinks: list[Sink],
         make: Callable[[int, Iterator[Part]], None],
     ) -> Iterator[Position]:  # fmt: skip
         """Have `make` called with each slice's number and parts. Yield after each round.
@@ -102,7 +103,7 @@ class Rounds:
                 yield number, Part(local.get(info), skip, take)
 
     def _make_all(
-        self, own: list[_Slice], earlier: int, sinks: list[Sink[Any]],
+        self, own: list[_Slice], earlier: int, sinks: list[Sink],
         make: Callable[[int, Iterator[Part]], None],
     ) -> float:  # fmt: skip
         """Make this rank's slices and any that it can steal. Return the CPU time that they took."""

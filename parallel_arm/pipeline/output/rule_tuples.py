@@ -5,8 +5,8 @@ The lists are the two sides. The numbers are the three counts, and the place's l
 
 import numpy as np
 
+from parallel_arm.model.measures import Counts
 from parallel_arm.rules.batch import Rules
-from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import keys_of
 from parallel_arm.rules.ranking import Ranking
 from parallel_arm.runtime.comm import Comm
@@ -14,6 +14,7 @@ from parallel_arm.runtime.kernels import I32, I64
 from parallel_arm.shuffle.tuples import FIRST, SECOND, Tuples, pack_tuples
 
 _COUNTS, _LOW, _HIGH, RULE_WIDTH = range(3), 3, 4, 5
+SORTING = "sorting the rules (--top-rules K keeps only K)"
 _FAN_IN = 4
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from parallel_arm import log
-from parallel_arm.errors import TooManyResults
+from parallel_arm.errors import FEWER_RULES, TooManyResults
 from parallel_arm.global_tree.shared_index import build_shared_index
 from parallel_arm.model.items import Items
 from parallel_arm.model.options import Options, Query
@@ -17,8 +17,7 @@ from parallel_arm.model.thresholds import format_count
 from parallel_arm.pipeline.output.bookmark import Bookmark, StepState
 from parallel_arm.pipeline.output.outcome import RuleSummary
 from parallel_arm.pipeline.output.rounds import Position, Rounds
-from parallel_arm.pipeline.output.rule_tuples import merge_rankings, offer, pack_rules
-from parallel_arm.pipeline.output.sinks import Part, Sink, check_count
+from parallel_arm.pipeline.output.rule_tuples import SORTING, merge_rankings, offer, pack_rules
 from parallel_arm.pipeline.search import Found
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.filters import Significance, keep_good, splits
@@ -26,12 +25,12 @@ from parallel_arm.rules.generation import IN_ANTECEDENT, IN_CONSEQUENT, RuleGene
 from parallel_arm.rules.ranking import Ranking
 from parallel_arm.runtime.context import RunContext
 from parallel_arm.runtime.kernels import I64
-from parallel_arm.ttree.listing.itemsets import Itemsets, Lister
-from parallel_arm.writers.forecast import FEWER_RULES, SORTING, Forecast
+from parallel_arm.ttree.listing.itemsets import Itemsets, Lister, Part
+from parallel_arm.writers.forecast import Forecast
+from parallel_arm.writers.sinks import Sink, check_total
 
 if TYPE_CHECKING:
     from parallel_arm.pipeline.output.sorting import RuleSort
-    from parallel_arm.writers.output_file import OutputFile
 
 _SMALL_JOB, _SLICE = 1 << 16, 1 << 19
 """In candidate rules. The second is a worker's in the first round."""
@@ -49,12 +48,11 @@ class RulePhase:
         found: Found,
         options: Options,
         distinct_items: int,
-        file: "OutputFile | None",
     ) -> None:
         query, execution, by_length = options.query, options.execution, found.results.by_length
         self._context, self._found, self._query = context, found, query
         self._options, self._distinct_items = options, distinct_items
-        self._limit, self._file = execution.max_results, file
+        self._limit, self._sinks = execution.max_results, list[Sink]()
         work = sum(n * splits(size, query.max_consequent) for size, n in enumerate(by_length, 1))
         most_workers = 1 if work < _SMALL_JOB else execution.rule_ranks or UNLIMITED
         self._workers = min(most_workers, context.comm.size)
@@ -86,9 +84,9 @@ class RulePhase:
         strong, kept, *_ = self._tally()
         return strong, kept
 
-    def run(self, sinks: list[Sink[Rules]], best: int | None, bookmark: Bookmark) -> RuleSummary:
+    def run(self, sinks: list[Sink], best: int | None, bookmark: Bookmark) -> RuleSummary:
         """Send the rules to the sinks, and rank the `best` few, or all. This is collective."""
-        query, found = self._query, self._found
+        query, found, self._sinks = self._query, self._found, sinks
         self._refuse(_certain_rules(found.results.nodes, query), "at least ")
         measure, top = query.ranking, query.top_rules
         if best != 0:
@@ -117,18 +115,18 @@ class RulePhase:
         tests = self._significance.tests if self._significance else None
         return RuleSummary(kept, self._best()[0], strong, Fraction(*nearest_miss), tests)
 
-    def _make(self, sinks: list[Sink[Rules]], position: Position, bookmark: Bookmark) -> Position:
+    def _make(self, sinks: list[Sink], position: Position, bookmark: Bookmark) -> Position:
         comm, total = self._context.comm, self._found.results.total
         if position.lines < total:
             position = self._generate(sinks, position, bookmark)
-        check_count(comm, "itemsets were split into rules", self._itemsets, total)
+        check_total(comm, "itemsets were split into rules", self._itemsets, total)
         for rules, places in self._thinning.drain(self._survey_unthinned) if self._thinning else ():
             self._keep(rules, places)
         return position
 
     def _survey_unthinned(self, use: Callable[[Rules], object]) -> None:
         options = self._options._replace(query=self._query._replace(diverse=False))
-        RulePhase(self._context, self._found, options, self._distinct_items, None).survey(use)
+        RulePhase(self._context, self._found, options, self._distinct_items).survey(use)
 
     def _keep(self, rules: Rules, places: I64) -> None:
         self._kept += rules.size
@@ -136,15 +134,7 @@ class RulePhase:
         for take in self._takers:
             take(rules, places)
 
-    def _check_room(self, kept: int, bound: str = "") -> None:
-        if self._file:
-            from parallel_arm.writers.workbook import check_rows
-
-            check_rows(self._file.path, min(kept, self._query.top_rules or kept), "rules", bound)
-
-    def _generate(
-        self, sinks: list[Sink[Rules]], position: Position, bookmark: Bookmark
-    ) -> Position:
+    def _generate(self, sinks: list[Sink], position: Position, bookmark: Bookmark) -> Position:
         context, found, query, items = self._context, self._found, self._query, self._found.items
         index = found.known_index = found.known_index or build_shared_index(found.tree.local)
         generator = RuleGenerator(
@@ -198,9 +188,12 @@ class RulePhase:
         return position
 
     def _forecast(self, bookmark: Bookmark) -> Forecast:
-        forecast = Forecast(self._context, FEWER_RULES, self._file)
-        forecast.may_speak &= not bookmark.resumed_lines
-        return forecast
+        file = self._sinks[0].file if self._sinks else None
+        return Forecast(self._context, FEWER_RULES, file, is_resumed=bool(bookmark.resumed_lines))
+
+    def _check_room(self, kept: int, bound: str = "") -> None:
+        for sink in self._sinks:
+            sink.expect(min(kept, self._query.top_rules or kept), bound)
 
     def _tally(self) -> list[int]:
         """Return all ranks' strong and kept rules, and the two terms of their nearest miss."""

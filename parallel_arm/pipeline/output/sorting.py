@@ -4,8 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from parallel_arm.pipeline.output.rule_tuples import RULE_WIDTH, pack_rules, sort_keys, unpack_rules
-from parallel_arm.pipeline.output.sinks import Sink, slice_of
+from parallel_arm.pipeline.output.rule_tuples import (
+    RULE_WIDTH,
+    SORTING,
+    pack_rules,
+    sort_keys,
+    unpack_rules,
+)
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.ordering import ascending
 from parallel_arm.rules.ranking import Ranking
@@ -16,7 +21,7 @@ from parallel_arm.runtime.spill import Stored
 from parallel_arm.shuffle.buckets import bucket_words
 from parallel_arm.shuffle.sample_sort import SampleSort
 from parallel_arm.shuffle.tuples import Tuples
-from parallel_arm.writers.forecast import SORTING
+from parallel_arm.writers.sinks import Sink, slice_of
 
 _BATCH = 1 << 14
 _BYTES_A_RANKED_RULE = 2048
@@ -57,7 +62,7 @@ class RuleSort:
     def adopt(self, run: Stored) -> None:
         self._sort.adopt(run)
 
-    def write(self, sinks: list[Sink[Rules]], workers: int, written: int) -> Iterator[int]:
+    def write(self, sinks: list[Sink], workers: int, written: int) -> Iterator[int]:
         """Send on the rules after the first `written`. This is collective.
 
         After each round, yield how many have been written.

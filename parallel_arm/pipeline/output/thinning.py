@@ -21,7 +21,6 @@ from parallel_arm.pipeline.output.rule_tuples import (
 )
 from parallel_arm.rules.batch import Rules
 from parallel_arm.rules.families import NO_RULE, Families, note_best
-from parallel_arm.rules.measures import Counts
 from parallel_arm.rules.ordering import ascending, keys_of, tie_breakers
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.context import RunContext
@@ -74,7 +73,7 @@ class Thinning:
 
     def _note_best(self, rules: Rules, places: I64) -> tuple[Rules, I64]:
         """Return the rules that may yet represent a family."""
-        keys = keys_of(self._query.ranking, Counts.of(rules, self._items.transactions), places)
+        keys = keys_of(self._query.ranking, rules.counts_in(self._items.transactions), places)
         chosen = note_best(rules, keys, self._is_asked, self._best)
         return rules.take(chosen), places[chosen]
 

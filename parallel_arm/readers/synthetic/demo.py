@@ -29,7 +29,7 @@ class Demo:
     def find(self, comm: Comm, reading: Reading) -> list[Source]:
         return []
 
-    def load(self, context: RunContext, options: Options) -> Transactions:
+    def load(self, context: RunContext, options: Options, traced: bool = False) -> Transactions:
         names = _GROCERIES.split()
         quest = Quest(1 << 18, 6, 3, items=len(names), patterns=80)
         generator, transactions = Generator(quest), Transactions(context.spill)

@@ -81,7 +81,7 @@ export function ordered(view, rows, order) {
 export const sortKey = ({ name, isDescending }) => `${isDescending ? "-" : ""}${name}`;
 
 /** The order in which the rows were written. */
-const firstOrder = ({ bestBy: [name] }) => ({ name, isDescending: name !== "fisher_p" });
+const firstOrder = ({ bestBy: [name], isLeastBest }) => ({ name, isDescending: !isLeastBest });
 
 export function orderOf(view, chosen, names) {
   const key = chosen.get("sort") ?? "";

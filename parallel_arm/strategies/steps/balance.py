@@ -2,14 +2,9 @@
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.context import RunContext
-
-_TOLERATED_SKEW = 1.05
-_NOISE = 1.25
-"""Ranks that read within this factor of the usual speed will most likely count at that speed."""
-_PAIRS_AN_ITEM = 5
-"""What an item costs beyond its pairs, in pairs."""
 
 
 def rebalance(
@@ -20,12 +15,14 @@ def rebalance(
     Laid end to end, the surpluses fill the shortfalls in rank order.
     """
     comm = context.comm
-    costs = np.array(pairs, np.int64) + [_PAIRS_AN_ITEM * block.items.size for block in rows.blocks]
+    costs = np.array(pairs, np.int64) + [
+        tuning.PAIRS_AN_ITEM * block.items.size for block in rows.blocks
+    ]
     loads, speeds = np.array(comm.allgather_arrays(np.array([costs.sum(), speed], float))).T
     usual = np.sort(speeds)[comm.size // 2]
-    speeds[(usual / _NOISE < speeds) & (speeds < usual * _NOISE)] = usual
+    speeds[(usual / tuning.SPEED_NOISE < speeds) & (speeds < usual * tuning.SPEED_NOISE)] = usual
     fair = loads.sum() * speeds / max(speeds.sum(), 1)
-    if (loads <= _TOLERATED_SKEW * fair).all():
+    if (loads <= tuning.TOLERATED_SKEW * fair).all():
         return
     surplus, shortfalls = np.maximum(loads - fair, 0), np.cumsum(np.maximum(fair - loads, 0))
     middles = np.cumsum(costs[::-1]) - costs[::-1] / 2

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
+from parallel_arm.model import tuning
 from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.strategies.steps.job import Job
 from parallel_arm.strategies.steps.levels import Level, candidates
@@ -21,9 +22,6 @@ from parallel_arm.ttree.storage.matrices import Matrices
 
 Pass = Callable[[Job, Level, Matrices], Frontier]
 """A strategy's way to count a level, given this rank's matrices, and to grow the next."""
-
-_BATCHES = 48
-_LEAST_WORK = 5e7
 
 
 class _Outgrown(Exception):
@@ -72,7 +70,7 @@ def _plan(job: Job, frontier: Frontier, work: F64, branch_bytes: I64) -> I64:
     if job.params.method.subset_test:  # the subset test looks into every branch
         job.context.budget.require(int(branch_bytes.sum()), "--textbook")
         return planner.whole([(0, job.branches)] if job.problem.pending.any() else [])
-    size = max(float(work.sum()) / _BATCHES, _LEAST_WORK * job.comm.size)
+    size = max(float(work.sum()) / tuning.LEVEL_BATCHES, tuning.LEAST_BATCH * job.comm.size)
     return planner.tasks(size, matrix_load(job, branch_bytes))
 
 

@@ -4,6 +4,7 @@ import heapq
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.runtime.arrays import distinct, offsets_of
 from parallel_arm.runtime.kernels import F64, I32, I64
 from parallel_arm.runtime.memory import MB
@@ -21,9 +22,6 @@ from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.matrices import Matrices
 
 _EXCHANGE_BYTES = 16 * MB
-TASKS_A_RANK, _TASKS_A_PEER = 64, 12
-LEAST_WORK = 2e6
-"""A task that is smaller than this costs more to handle than to mine."""
 
 
 def assign(work: np.ndarray, ranks: int) -> I32:
@@ -46,8 +44,8 @@ def task_size(work: F64, ranks: int) -> float:
     tasks. Where items go together, the estimate may be a hundred times too low, so the more ranks
     there are, the finer a job is cut that looks small.
     """
-    tasks = min(TASKS_A_RANK, _TASKS_A_PEER * ranks)
-    return max(float(work.sum()) / tasks, LEAST_WORK) / ranks
+    tasks = min(tuning.TASKS_A_RANK, tuning.TASKS_A_PEER * ranks)
+    return max(float(work.sum()) / tasks, tuning.LEAST_TASK) / ranks
 
 
 def assign_subtrees(

@@ -16,6 +16,7 @@ from parallel_arm.runtime.arrays import even_ranges, marks_of, ranges_of
 from parallel_arm.runtime.comm import Comm
 from parallel_arm.runtime.kernels import I64, U8
 from parallel_arm.runtime.memory import MB
+from parallel_arm.strategies.steps.choices import is_sparse
 from parallel_arm.strategies.steps.job import Job
 from parallel_arm.ttree.counting import pairs as counting
 from parallel_arm.ttree.counting.pairs import Pairs, triangle
@@ -23,15 +24,8 @@ from parallel_arm.ttree.counting.projection import Projection, project
 from parallel_arm.ttree.search.growth import grow_pairs
 from parallel_arm.ttree.storage.frontier import Frontier
 
-_SMALL_TRIANGLE, _LARGEST_TRIANGLE = 1 << 22, 1 << 26
 _BYTES_A_PAIR = 64
 """What a frequent pair takes as an open node, and while work is planned."""
-
-
-def is_sparse(job: Job) -> bool:
-    """Say whether most pairs of frequent items never occur, so that a triangle would be waste."""
-    worthwhile = min(job.problem.pairs_in_rows // job.comm.size // 4, _LARGEST_TRIANGLE)
-    return triangle(job.branches) > max(_SMALL_TRIANGLE, worthwhile)
 
 
 def second_pass(job: Job, rows: RowStore, ring: Comm, across: Comm) -> tuple[Frontier, Projection]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from parallel_arm.global_tree.chunks import Unit
+from parallel_arm.model import tuning
 from parallel_arm.runtime.arrays import joined, offsets_of, ranges_of, runs_of
 from parallel_arm.runtime.kernels import F64, I64
 from parallel_arm.runtime.memory import MB
@@ -94,7 +95,7 @@ class Planner:
         With `split`, a heavier branch is cut into parts.
         """
         table = self.whole(branch_runs(self.branch_work / work + load, self._pending))
-        heavy = np.flatnonzero((table[:, -1] >= 1.5 * min(work, _MOST_WORK)) & split)
+        heavy = np.flatnonzero((table[:, -1] >= tuning.HEAVY_TASK * min(work, _MOST_WORK)) & split)
         table = np.vstack([np.delete(table, heavy, axis=0), self._split(table[heavy], work)])
         return table[np.argsort(table[:, 0], kind="stable")]
 

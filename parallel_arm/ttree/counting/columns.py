@@ -6,6 +6,7 @@ pair of items that matters than through each pair in each row.
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.kernels import I32, I64, helper, inline, kernel
@@ -14,7 +15,6 @@ from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.matrices import stride_of
 
 _MOST_WORDS = 1 << 19
-_CYCLES_AN_ITEM = 5
 _TILE = 512
 PLAN_WORDS = 3 * (_TILE + 1)
 
@@ -28,7 +28,7 @@ class Transposer:
     def pays(self, rows: Rows, a_word: float, an_item: float, a_pair: float) -> bool:
         """Compare the cycles for each 64 rows with those for each item and pair in a row."""
         stride, size = stride_of(rows.height + 63 >> 6), rows.items.size
-        by_bits = stride * (a_word + self._items) + _CYCLES_AN_ITEM * size
+        by_bits = stride * (a_word + self._items) + tuning.TRANSPOSED_ITEM * size
         by_rows = size * (an_item + a_pair * size / max(2 * rows.height, 1))
         return self._items * stride <= _MOST_WORDS and by_bits < by_rows
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.arrays import joined
@@ -17,7 +18,6 @@ from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.entries import ITEM_BITS, MOST_ITEMS
 from parallel_arm.ttree.storage.groups import Survivors
 
-_CYCLES_A_WORD, _CYCLES_A_PAIR = 1, 2
 _COUNT_BITS = 63 - 2 * ITEM_BITS
 _MOST_IN_A_TALLY = (1 << _COUNT_BITS) - 1
 
@@ -52,7 +52,9 @@ def count_triangle(blocks: Iterable[Rows], first: int, last: int) -> I32:
     counts = np.zeros(triangle(last) - triangle(first), np.int32)
     transposed, share = Transposer(last), counts.size / max(triangle(last), 1)
     for rows in blocks:
-        if transposed.pays(rows, counts.size * _CYCLES_A_WORD, 0, share * _CYCLES_A_PAIR):
+        if transposed.pays(
+            rows, counts.size * tuning.TRIANGLE_WORD, 0, share * tuning.TRIANGLE_PAIR
+        ):
             _count_triangle_by_bits(transposed(rows), first, last, counts)
         else:
             _count_triangle(rows, first, last, counts)

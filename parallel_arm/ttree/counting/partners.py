@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.runtime.kernels import I32, inline
 from parallel_arm.runtime.kernels.machine import PADDING, less_bits, lowest_bit, pulse
 from parallel_arm.ttree.counting.occurrences import Occurrences, fetch_span, span_bounds
@@ -40,7 +41,7 @@ def frequent_partners(
             counts[found.items[at]] += weight
     pulse(visits)
     counts[item] = 0
-    if width < 8 * visits:
+    if width < tuning.COUNTERS_A_VISIT * visits:
         return _pick_from_counters(width, least, counts, survivors)
     return _pick_from_spans(found, first, last, least, counters, survivors)
 

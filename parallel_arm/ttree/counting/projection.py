@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import Target
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import aligned, ranges_of
@@ -16,8 +17,6 @@ from parallel_arm.ttree.counting.columns import PLAN_WORDS, Transposer, copy_col
 from parallel_arm.ttree.counting.occurrences import Inverter, Occurrences, span_bounds
 from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.matrices import Matrices, Members, stride_of
-
-_CYCLES_A_WORD, _CYCLES_AN_ITEM, _CYCLES_A_PAIR = 1.4, 25, 3
 
 
 class _Segment(NamedTuple):
@@ -74,19 +73,19 @@ def project(store: RowStore, members: Members, target: Target, segment_bytes: in
     projection = Projection(members, store.spill)
     stage = aligned(members.starts.size, np.int64, zeroed=True)
     transposed, steps = Transposer(members.starts.size - 1), np.empty(PLAN_WORDS, np.int64)
-    a_pair = _CYCLES_A_PAIR * (1 + target.guards)
+    a_pair = tuning.PROJECTED_PAIR * (1 + target.guards)
     ranges = ranges_of(projection.heights * LANES * 8, segment_bytes // 2)
     for first, last in ranges if members.items.size else []:
         heights = np.zeros_like(projection.heights)
         heights[first:last] = projection.heights[first:last]
         invert = Inverter((heights > 0).view(np.uint8), target)
-        a_word = _CYCLES_A_WORD * int(heights.sum() + 4 * np.count_nonzero(heights))
+        a_word = tuning.PROJECTED_WORD * int(heights.sum() + 4 * np.count_nonzero(heights))
         plan = list(_plan_segments(store, heights, segment_bytes))
         blocks = store.drain() if last == heights.size else iter(store)
         for size, widths in plan:
             matrices, filled = Matrices.over(0, heights, widths), np.zeros_like(widths)
             for rows in itertools.islice(blocks, size):
-                if transposed.pays(rows, a_word, _CYCLES_AN_ITEM, a_pair):
+                if transposed.pays(rows, a_word, tuning.PROJECTED_ITEM, a_pair):
                     _add_transposed(transposed(rows), members, steps, filled, matrices)
                 else:
                     _add_columns(invert(rows), members, stage, filled, matrices)

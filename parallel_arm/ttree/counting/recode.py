@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from parallel_arm.model import transactions
+from parallel_arm.model import transactions, tuning
 from parallel_arm.model.transactions import Rows, RowStore
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.kernels import I32, U8, kernel
@@ -13,7 +13,6 @@ from parallel_arm.ttree.counting.row_filter import RowFilter, passes
 from parallel_arm.ttree.counting.sorting import sort_by_marks, sort_distinct
 
 DROPPED = -1
-_LONG_ROW = 16
 
 
 def recode(blocks: Iterable[Rows], codes: I32, where: RowFilter, store: RowStore) -> list[int]:
@@ -83,7 +82,7 @@ def _sort_rows(rows: Rows, marks: U8, ordered: I32) -> int:
     pairs = 0
     for row in range(rows.offsets.size - 1):
         start, size = rows.offsets[row], rows.offsets[row + 1] - rows.offsets[row]
-        if size * size > 2 * marks.size + _LONG_ROW**2:
+        if size * size > 2 * marks.size + tuning.SORTED_ROW**2:
             sort_by_marks(rows.items, start, size, marks, ordered)
         else:
             sort_distinct(rows.items, start, size, ordered)

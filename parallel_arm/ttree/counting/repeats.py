@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.labels import mix
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.kernels import I32, I64, inline, kernel
@@ -9,8 +10,6 @@ from parallel_arm.runtime.kernels.machine import shift_right
 
 NO_WEIGHTS = np.empty(0, np.int32)
 _MOST_SLOTS = 1 << 21
-_TRIAL_ITEMS = 1 << 19
-"""Merging is given up if it has saved less than a quarter after so many items."""
 
 
 def without_repeats(rows: Rows, gain: int = 2) -> tuple[Rows, I32]:
@@ -54,7 +53,9 @@ def _merge(rows: Rows, slots: I64, merged: Rows, weights: I32) -> int:
             slot = slot + 1 & slots.size - 1
         if slots[slot]:
             continue
-        if size + end - start > weights.size or (start > _TRIAL_ITEMS and 4 * size > 3 * start):
+        if size + end - start > weights.size or (
+            start > tuning.TRIAL_ITEMS and 4 * size > 3 * start
+        ):
             return 0
         for at in range(start, end):
             merged.items[size + at - start] = rows.items[at]

@@ -4,6 +4,7 @@ A row with a weight takes that many columns. If that would be far too wide, the 
 each word counts for a power of two, and a row takes one column for each bit of its weight.
 """
 
+from parallel_arm.model import tuning
 from parallel_arm.model.transactions import Rows
 from parallel_arm.runtime.kernels import I32, I64, inline
 from parallel_arm.runtime.kernels.machine import LANES, lowest_bit, store, zeros
@@ -11,7 +12,6 @@ from parallel_arm.ttree.counting.support import View
 from parallel_arm.ttree.storage.matrices import stride_of
 
 POWERS = 32
-_LEAST_GAIN = 2
 
 
 @inline
@@ -29,7 +29,7 @@ def lay_out(rows: Rows, weights: I32, cursors: I64) -> tuple[int, int]:
     scaled = 0
     for power in range(POWERS):
         cursors[power], scaled = scaled, scaled + cursors[power] + 63 & -64
-    if weights.size and _LEAST_GAIN * 64 * stride_of(scaled >> 6) < plain:
+    if weights.size and tuning.SCALED_GAIN * 64 * stride_of(scaled >> 6) < plain:
         return scaled, 1
     return plain, 0
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import aligned
 from parallel_arm.runtime.kernels import I32, I64, U8, helper, inline, kernel
@@ -32,7 +33,6 @@ from parallel_arm.ttree.storage.matrices import Matrices, stride_of
 
 _TILE = 512
 """The words of each row that are counted at a time, so that a branch stays in the cache."""
-_MANY_MEMBERS = 6
 EVERY_CANDIDATE = np.zeros(0, np.uint8)
 
 
@@ -88,9 +88,9 @@ def count_members(
     if view.scaled:
         _count_scaled(view, masks[mask:], groups, group, picked[:size], counts[at:])
         return
-    if size >= _MANY_MEMBERS and view.width <= 64:
+    if size >= tuning.SPARSE_MASK_MEMBERS and view.width <= 64:
         used = _used_words(masks, mask, view.width)
-        if ones(used) <= 4:
+        if ones(used) <= tuning.SPARSE_MASK_WORDS:
             _count_in_words(view, masks, mask, used, groups, group, picked[:size], counts[at:])
             return
     while first + 2 < size:

@@ -20,6 +20,10 @@ class Itemsets(NamedTuple):
     counts: I32
 
     @property
+    def size(self) -> int:
+        return self.counts.size
+
+    @property
     def nbytes(self) -> int:
         return 4 * (2 * self.counts.size + self.rows.items.size)
 
@@ -44,6 +48,14 @@ class Itemsets(NamedTuple):
         chunk = np.empty(self.counts.size + self.rows.items.size, np.int64)
         _as_chunk(self, chunk)
         return chunk
+
+
+class Part(NamedTuple):
+    """Some of a chunk's itemsets: `take` of them, after the first `skip`."""
+
+    chunk: I64
+    skip: int
+    take: int
 
 
 class Lister:

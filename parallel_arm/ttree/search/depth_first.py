@@ -8,6 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from parallel_arm.errors import LimitError
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.arrays import Buffer
 from parallel_arm.runtime.kernels import I64, Callback, helper, inline, kernel
@@ -15,7 +16,7 @@ from parallel_arm.runtime.kernels.machine import LANES, call, pulse, store, zero
 from parallel_arm.ttree.counting.columns import PLAN_WORDS, copy_columns
 from parallel_arm.ttree.counting.support import View, count_members, count_together, intersect
 from parallel_arm.ttree.counting.weighted import MOST_MEMBERS
-from parallel_arm.ttree.search.costs import conversion_cycles, vector_cycles
+from parallel_arm.ttree.search.costs import conversion_cycles, pays_to_squeeze, vector_cycles
 from parallel_arm.ttree.search.few_rows import has_few_rows, mine_few_rows
 from parallel_arm.ttree.search.merged import Merged, Policy, mine_merged
 from parallel_arm.ttree.search.stack import FLUSH_ENTRIES, Stack, make_room
@@ -43,9 +44,6 @@ from parallel_arm.ttree.storage.matrices import Matrices, stride_of
 
 MERGING = Policy()
 _SQUEEZE_WORDS = 1 << 20
-_FIRST_GUARDS = 8
-_LARGE_GROUP = 32
-_WIDE_COUNT = 2048
 _NEVER = 1 << 62
 # A frame: the group, its next member, its mask, where its rows are in the arena, if there, and
 # the cycles at which it is due to leave the matrix.
@@ -59,8 +57,7 @@ class DepthFirst:
         self.params = params
         self.candidates = np.zeros(DEEPEST + 2, np.int64)
         self._groups, self._arena, self._out = Buffer(np.int32), Buffer(np.int64), Buffer(np.int64)
-        # Rows that must agree on the guards too merge little, which only beats a wide matrix.
-        is_narrow = params.target.maximal and params.min_count < _WIDE_COUNT
+        is_narrow = params.target.maximal and params.min_count < tuning.MERGED_MAXIMAL_COUNT
         self.merged = Merged.of(MERGING._replace(patience=MERGING.patience << 20 * is_narrow))
 
     def finish(self, frontier: Frontier, matrices: Matrices, write: Callable[[I64], None]) -> None:
@@ -124,7 +121,7 @@ def _find_survivors(
     # Any frequent guard shows a set not maximal, and one vector is as quickly counted as carried.
     needed = 0 if params.target.maximal or view.width <= LANES else count
     intersect(view, groups[member(group, own) + ROW], stack.arena, mask, top)
-    start, batch = own + 1, _FIRST_GUARDS
+    start, batch = own + 1, tuning.FIRST_GUARDS
     while True:
         end, picked = min(start + batch, width), 0
         for other in range(start, end):
@@ -140,7 +137,7 @@ def _find_survivors(
         for other in range(start, end):
             if is_refuted(count, counts[other], params):
                 return 0, counted, count
-        start, batch = end, 4 * batch
+        start, batch = end, tuning.GUARD_GROWTH * batch
 
     # A set below the member lacks at most the transactions that each of its items lacks.
     found = 0
@@ -164,7 +161,7 @@ def _drop_dominated(view: View, mask: int, top: int, group: int, stack: Stack) -
     """
     groups, counts, picked = stack.groups, stack.counts, stack.survivors.positions
     size, first, tail = groups[group + SIZE], groups[group + FIRST_OPEN], groups[group + TAIL]
-    while size > max(tail, _LARGE_GROUP):
+    while size > max(tail, tuning.LARGE_GROUP):
         pivot = tail + size >> 1
         intersect(view, groups[member(group, pivot) + ROW], stack.arena, mask, top)
         for other in range(size):
@@ -180,7 +177,7 @@ def _drop_dominated(view: View, mask: int, top: int, group: int, stack: Stack) -
             kept_before += stays & (other < first)
             kept_in_tail += stays & (other < tail)
         was, size, first, tail = size, kept, kept_before, kept_in_tail
-        if 8 * size > 7 * was:
+        if tuning.FEW_DOMINATED * (was - size) < was:
             break
     groups[group + SIZE], groups[group + FIRST_OPEN], groups[group + TAIL] = size, first, tail
 
@@ -285,7 +282,7 @@ def mine_subtrees(
         squeezed = stride_of(groups[group + COUNT] + 63 >> 6)
         end = top + stride + (groups[group + SIZE] + 1) * squeezed
         stays = due > cycles and end < squeeze_words and not view.scaled
-        if stays and _pays_to_squeeze(groups[group + TAIL], stride, squeezed):
+        if stays and pays_to_squeeze(groups[group + TAIL], stride, squeezed):
             _squeeze(view, top, group, squeezed, stack)
             mask, start, stride = top + stride, top + stride + squeezed, squeezed
             view = View(arena, start, stride, stride, 0)
@@ -300,16 +297,10 @@ def _open(
     What is ahead is unknown, but each member's subtree tends to be larger than the last.
     """
     groups, guards = stack.groups, params.target.guards
-    if guards and params.prunes and groups[group + SIZE] > _LARGE_GROUP:
+    if guards and params.prunes and groups[group + SIZE] > tuning.LARGE_GROUP:
         _drop_dominated(view, mask, mask + view.width, group, stack)
     members = groups[group + SIZE] if guards else 1
     cycles = policy.patience * conversion_cycles(members, groups[group + COUNT], view.width)
     merges = params.method.extensions and members <= MOST_MEMBERS
     few = has_few_rows(view, mask, group, params, stack)
     return groups[group + FIRST_OPEN], 0 if few else cycles if merges else _NEVER
-
-
-@helper
-def _pays_to_squeeze(tail: int, stride: int, squeezed: int) -> bool:
-    """Squeezing a row costs about as much as counting it twenty times."""
-    return tail >= 6 and (stride - squeezed) * (tail - 4) >= 2 * stride

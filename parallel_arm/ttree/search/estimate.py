@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.kernels import F64, I32, kernel
+from parallel_arm.runtime.kernels.machine import LANES
 from parallel_arm.ttree.storage.frontier import Frontier
 from parallel_arm.ttree.storage.groups import BRANCH, COUNT, DEPTH, SIZE, SUPPORT, member
 
 _BINS = 32
-_NODE_COST, _CANDIDATE_COST = 40.0, 3.0
-"""In units of one vector counted."""
 
 
 def estimate_work(frontier: Frontier, branch_counts: I32, params: SearchParameters) -> F64:
@@ -48,5 +48,5 @@ def _estimate(
         if params.max_length - groups[group + DEPTH] < 8:
             nodes = min(nodes, (1.0 + position) ** (params.max_length - groups[group + DEPTH] - 2))
         width = groups[group + SIZE] if params.target.guards else position
-        each = _CANDIDATE_COST + branch_counts[groups[group + BRANCH]] / 512
-        work[node] = nodes * _NODE_COST + (width + 2 * nodes) * each
+        each = tuning.CANDIDATE_VECTORS + branch_counts[groups[group + BRANCH]] / (64 * LANES)
+        work[node] = nodes * tuning.NODE_VECTORS + (width + 2 * nodes) * each

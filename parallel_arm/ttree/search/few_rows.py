@@ -3,6 +3,7 @@
 Closed and maximal sets of sparse data have many such groups, with hundreds of members each.
 """
 
+from parallel_arm.model import tuning
 from parallel_arm.model.parameters import SearchParameters
 from parallel_arm.runtime.kernels import I32, I64, Callback, helper, inline
 from parallel_arm.runtime.kernels.machine import ones, pulse, shift_right
@@ -25,7 +26,6 @@ from parallel_arm.ttree.storage.groups import (
     member,
 )
 
-_LEAST_MEMBERS = 6
 # A frame: the group, its next member, and its transactions.
 _GROUP, _NEXT, _HELD, _FRAME = range(4)
 
@@ -37,7 +37,7 @@ def has_few_rows(view: View, mask: int, group: int, params: SearchParameters, st
         return False
     for word in range(mask, mask + view.width):
         columns += ones(stack.arena[word])
-    return columns <= 64 and groups[group + SIZE] >= _LEAST_MEMBERS
+    return columns <= 64 and groups[group + SIZE] >= tuning.FEW_ROWS_MEMBERS
 
 
 @helper

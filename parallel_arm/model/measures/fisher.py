@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from parallel_arm.rules.elementary import exp, log
+from parallel_arm.model.measures.elementary import exp, log
 from parallel_arm.runtime.kernels import F64, I64, helper, inline, kernel
 
 _EXACT, _TABULATED = 64, 1 << 16
