@@ -6,6 +6,14 @@ from collections import Counter
 from fractions import Fraction
 from itertools import combinations
 
+SHAPES = {
+    "sparse": (150, 6, 500, 1),
+    "repeated": (150, 7, 120, 20),
+    "dense": (16, 24, 50, 3),
+    "tall": (30, 7, 2500, 2),
+}
+"""The most items, draws for a basket, distinct baskets, and copies of each."""
+
 
 def subsets(items, least=1):
     items = sorted(items)
@@ -14,7 +22,9 @@ def subsets(items, least=1):
 
 
 def frequent_sets(baskets, min_count, exclude=()):
-    counts = Counter(s for basket in baskets for s in subsets(set(basket) - set(exclude)))
+    counts = Counter()
+    for basket, copies in Counter(map(frozenset, baskets)).items():
+        counts.update(dict.fromkeys(subsets(basket - set(exclude)), copies))
     return {itemset: count for itemset, count in counts.items() if count >= min_count}
 
 
@@ -150,6 +160,16 @@ def random_baskets(rng: random.Random):
             [1, 1, 1, 2, 40 * (rng.random() < 0.2) + 1]
         )
     return [*baskets, items[:1]]
+
+
+def wide_baskets(rng: random.Random, shape):
+    """Return baskets of up to 150 items, in one of the `SHAPES`. Each suits another search."""
+    items, length, kinds, copies = SHAPES[shape]
+    names = [f"i{number}" for number in range(rng.randint(items * 2 // 3, items))]
+    weights = [1 / (place + 3) for place in range(len(names))]
+    baskets = [set(rng.choices(names, weights, k=rng.randint(2, length))) for _ in range(kinds)]
+    baskets = [sorted(basket)[:10] for basket in baskets]  # each is listed with all its subsets
+    return [basket for basket in baskets for _ in range(rng.randint(1, copies))]
 
 
 def random_query(rng: random.Random, baskets):

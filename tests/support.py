@@ -20,12 +20,20 @@ import parallel_arm
 ROOT = Path(__file__).parents[1]
 FIVE_ROWS = ROOT / "datasets" / "five-rows.dat"
 TIMEOUT = 150
+IS_QUICK = "PARALLEL_ARM_TEST_QUICK" in os.environ
 MPIEXEC = os.environ.get("PARALLEL_ARM_MPIEXEC") or shutil.which(
     "mpiexec", path=os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
 )
 
 
+def not_quick():
+    """Skip the test under `scripts/test --quick`, which runs those that stay in their process."""
+    if IS_QUICK:
+        pytest.skip("not a quick test")
+
+
 def launcher(ranks):
+    not_quick()
     if ranks > 1 and not MPIEXEC:
         pytest.skip("there is no mpiexec; install the extra 'mpich'")
     return [MPIEXEC, "-n", str(ranks)] if ranks > 1 else []
@@ -37,6 +45,7 @@ def command(*arguments, ranks=1):
 
 def execute(words, env=None, timeout=TIMEOUT, **options):
     """Run a command. On a timeout, SIGTERM lets a launcher end its ranks."""
+    not_quick()
     with subprocess.Popen(
         words, env={**os.environ, **(env or {})}, text=True, errors="replace",
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options,
@@ -123,11 +132,14 @@ def ways_to_run(ranks):
     return ways + [{"strategy": "hybrid", "group_size": size} for size in sizes]
 
 
-def check_against_oracle(seed, comm=None):
+def check_against_oracle(seed, comm=None, shape=None):
     """Mine a random case in every way. All must agree with the oracle, and on the order."""
     rng = random.Random(seed)
-    baskets = oracle.random_baskets(rng)
+    baskets = oracle.wide_baskets(rng, shape) if shape else oracle.random_baskets(rng)
     for_sets, for_rules = oracle.random_query(rng, baskets)
+    if shape:  # deep trees, whose rules the oracle can still list
+        for_sets["min_count"], for_rules["max_consequent"] = rng.randint(2, 4), 1
+        for_rules["confidence"] = "0.8"
     sets = oracle.itemsets(baskets, **for_sets)
     rules = oracle.rules(baskets, sets, **for_rules)
     rank, ranks = (comm.rank, comm.size) if comm else (0, 1)

@@ -11,10 +11,10 @@ import support
 from parallel_arm.runtime.native.levels import CPU_LEVELS
 
 
-def run_on_ranks(launcher, tmp_path, files="tests/mpi", **environment):
+def run_on_ranks(launcher, tmp_path, **environment):
     # Each rank needs a folder of its own, which the shell names after its process.
     pytest_command = (
-        f'exec "$0" -m pytest -q --only-mpi -p no:cacheprovider --basetemp {tmp_path}/$$ {files}'
+        f'exec "$0" -m pytest -q --only-mpi -p no:cacheprovider --basetemp {tmp_path}/$$ tests/mpi'
     )
     done = support.execute(
         [*launcher, "sh", "-c", pytest_command, sys.executable],
@@ -27,14 +27,9 @@ def run_on_ranks(launcher, tmp_path, files="tests/mpi", **environment):
     assert " passed" in done.stdout
 
 
-@pytest.mark.parametrize(
-    ("ranks", "files"),
-    [(2, "test_comm.py test_balance.py"), (3, ""), (4, "test_comm.py test_collective.py")],
-)
-def test_on_ranks(ranks, files, tmp_path):
-    """Three ranks take all files. Two have a core each on most machines, and four make a grid."""
-    paths = " ".join(f"tests/mpi/{name}" for name in files.split(" "))
-    run_on_ranks(support.launcher(ranks), tmp_path, paths)
+@pytest.mark.parametrize("ranks", [2, 3, 4])
+def test_on_ranks(ranks, tmp_path):
+    run_on_ranks(support.launcher(ranks), tmp_path)
 
 
 def test_on_open_mpi(tmp_path):

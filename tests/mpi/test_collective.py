@@ -20,6 +20,11 @@ def test_every_strategy_agrees_with_the_oracle(world, seed):
     support.check_against_oracle(1000 * world.size + seed, world)
 
 
+@pytest.mark.parametrize("shape", oracle.SHAPES)
+def test_so_they_do_with_many_items(world, shape):
+    support.check_against_oracle(3000 * world.size + len(shape), world, shape)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_so_they_do_in_tiny_units_of_work(world, seed, monkeypatch):
     support.shrink_units(monkeypatch)

@@ -18,6 +18,12 @@ def test_every_strategy_agrees_with_the_oracle(seed):
     support.check_against_oracle(seed)
 
 
+@pytest.mark.parametrize("shape", oracle.SHAPES)
+@pytest.mark.parametrize("seed", range(300, 306))
+def test_so_they_do_with_many_items(seed, shape):
+    support.check_against_oracle(seed, shape=shape)
+
+
 @pytest.mark.parametrize("seed", range(100, 130))
 def test_so_they_do_in_tiny_units_of_work(seed, monkeypatch):
     support.shrink_units(monkeypatch)

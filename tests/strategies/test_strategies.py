@@ -30,9 +30,9 @@ def test_files_are_the_same(tmp_path, quest, reference, strategy, ranks):
     assert mined(tmp_path, quest, "--strategy", strategy, ranks=ranks) == reference
 
 
-@pytest.mark.parametrize(("strategy", "ranks"), [("candidate", 32), ("hybrid", 9)])
-def test_files_are_the_same_on_many_ranks(tmp_path, quest, reference, strategy, ranks):
-    assert mined(tmp_path, quest, "--strategy", strategy, ranks=ranks) == reference
+@pytest.mark.parametrize("strategy", ["candidate", "hybrid"])  # which is both of the other two
+def test_files_are_the_same_on_32_ranks(tmp_path, quest, reference, strategy):
+    assert mined(tmp_path, quest, "--strategy", strategy, ranks=32) == reference
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[:4])
