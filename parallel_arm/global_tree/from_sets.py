@@ -27,7 +27,9 @@ def tree_of_sets(context: RunContext, parts: Iterable[Itemsets], transactions: i
 
     A set that is repeated, or is missing above another, gets a higher count than the root's.
     """
-    sort = SampleSort(context, 1, _by_path, "indexing the sets")
+    # The sets themselves, their tree and then its index all need room beside the sorted runs.
+    spill = context.spill.apart(context.budget.resident // 4)
+    sort = SampleSort(context._replace(spill=spill), 1, _by_path, "indexing the sets")
     for part in parts:
         if not (fits := np.diff(part.rows.offsets) <= _LONGEST).all():
             part = part.take(np.flatnonzero(fits))

@@ -8,7 +8,7 @@ import numpy as np
 from parallel_arm.errors import InputError
 from parallel_arm.global_tree.from_sets import first_gap, tree_of_sets
 from parallel_arm.global_tree.merge import listed
-from parallel_arm.global_tree.shared_index import build_shared_index
+from parallel_arm.global_tree.shared_index import build_shared_index, check_index
 from parallel_arm.model.items import Items
 from parallel_arm.model.labels import Strings, Vocabulary
 from parallel_arm.model.options import Options, Query
@@ -63,6 +63,7 @@ def rules_again(
             query, _ = item_patterns.expand(Comm(), query, vocabulary.labels(), counts, 1)
         check_items(query, vocabulary, counts)
 
+        check_index(context, 1 + comm.sum(sets.size), comm.node_ranks)  # before they are sorted
         index = build_shared_index(tree_of_sets(context, sets, total))
         own = _first_gap(sets, index)
         if names := next(filter(None, comm.allgather(sorted(items.labels[i] for i in own))), None):

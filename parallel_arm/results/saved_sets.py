@@ -39,6 +39,10 @@ class SavedSets:
             context.budget.require(self._bytes, "holding the labels", at_least=True)
             context.meter.tick("reading")
 
+    @property
+    def size(self) -> int:
+        return sum(counts.size for _, counts, _ in self._parts)
+
     def __iter__(self) -> Iterator[Itemsets]:
         """Yield the parts, once they have been through `number_items`."""
         for sizes, counts, items in self._parts:

@@ -52,7 +52,7 @@ from parallel_arm.model.measures import MEASURES, Counts
 rng, n = np.random.default_rng(0), 5000
 a, c = rng.integers(1, n // 2, (2, 200_000))
 both = np.minimum(rng.hypergeometric(a, n - a, c) + rng.integers(0, 40, a.size), np.minimum(a, c))
-values = {name: measure(Counts(both, a, c, n)) for name, measure in MEASURES.items()}
+values = {name: measure.formula(Counts(both, a, c, n)) for name, measure in MEASURES.items()}
 for name, column in {**values, "change_p": change_p(both, a, both, c)}.items():
     print(name, hashlib.sha256(column).hexdigest())
 """
