@@ -48,7 +48,11 @@ class Applied(NamedTuple):
 
 
 class Application:
-    """Every method is collective."""
+    """Every method is collective.
+
+    A command calls `read`, then `codes` for each part of the `rules`, and `check_shared_items`. It
+    starts the `sink` with a `ColumnSchema`, fills it in rounds, and ends with `finish`.
+    """
 
     def __init__(self, run: Run, request: Request, option: str, rules: str | Saved) -> None:
         context = self.context = run.context
@@ -109,7 +113,10 @@ class Application:
             )
 
     def finish(self, rows: int, figures: dict[str, Any]) -> Applied:
-        """Commit the output, which must have so many `rows`, and the record with its figures."""
+        """Commit the output, which must have so many `rows`, and the record with its figures.
+
+        Among those is the `query`: the command's own options.
+        """
         size, sink = self.size, self.sink
         sink.check(rows)
         described = {

@@ -1,8 +1,8 @@
 """Find the support that the best K rules need, by support or by leverage.
 
-A rule with count b has a leverage of at most b(n - b) / n². So each rule gives a *lower bound*
-on the count of any rule that ranks before it. The search goes down until K rules have their bounds
-within its reach. The K-th highest bound is the threshold, however the search got there.
+Each rule gives a *lower bound* on the count of any rule that ranks before it: the measure's
+`least_count`. The search goes down until K rules have their bounds within its reach. The K-th
+highest bound is the threshold, however the search got there.
 """
 
 from dataclasses import replace
@@ -13,7 +13,7 @@ import numpy as np
 from parallel_arm import log
 from parallel_arm.errors import LimitError, TooManyResults
 from parallel_arm.global_tree.merge import GlobalTree
-from parallel_arm.model.measures import Counts
+from parallel_arm.model.measures import RANKINGS
 from parallel_arm.model.options import Options
 from parallel_arm.model.thresholds import percent
 from parallel_arm.pipeline.output.rules import RulePhase
@@ -125,9 +125,9 @@ class RuleSearch:
         context.meter.switch("rules")
 
         def note(rules: Rules) -> None:
-            tally.add(
-                _lower_bounds(rules.counts_in(found.items.transactions), options.query.ranking)
-            )
+            least_count = RANKINGS[options.query.ranking].least_count
+            assert least_count
+            tally.add(least_count(rules.counts_in(found.items.transactions)))
 
         part = raised(found, count)
         phase = RulePhase(context, part, options, self._search.counts.size.items)
@@ -188,18 +188,6 @@ class _Tally:
         """Return the bound in the place or else 0, and how many rules have at least that."""
         total = int(self.arrays[1].sum())
         return int(self.arrays[0][-1]) if total >= self._place else 0, total
-
-
-def _lower_bounds(counts: Counts, measure: str) -> I64:
-    """Return the least count with which a rule could rank as high as each of these."""
-    if measure != "leverage":
-        return counts.both
-    n, excess = counts.n, np.maximum(counts.excess, 1)
-    root = (n - np.sqrt(np.maximum(n * n - 4 * excess, 0))) / 2
-    least = np.maximum(root.astype(np.int64) - 1, 1)
-    for _ in range(3):
-        least += least * (n - least) < excess
-    return np.minimum(least, counts.both)
 
 
 def raised(found: Found, min_count: int) -> Found:

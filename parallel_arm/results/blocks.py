@@ -16,9 +16,10 @@ from parallel_arm.errors import InputError
 from parallel_arm.model.arrow import cuts_by_bytes, label_lists
 from parallel_arm.model.transactions import Rows
 from parallel_arm.readers.input_file import Source, reading
-from parallel_arm.results.parsing import FAILURES, LISTS, parse
+from parallel_arm.results.parsing import FAILURES, parse
 from parallel_arm.runtime.arrays import offsets_of
 from parallel_arm.writers import format_of
+from parallel_arm.writers.formats import LISTS
 
 _READ_BYTES, _LABEL_BYTES, _BATCH_ROWS = 1 << 20, 1 << 22, 1 << 15
 

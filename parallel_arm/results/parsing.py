@@ -20,9 +20,9 @@ import pyarrow.json
 from parallel_arm.model.measures import MEASURES
 from parallel_arm.results.scanning import Scanner
 from parallel_arm.rules.batch import COUNT_FIELDS, SCORE_FIELDS, WHOLE_FIELDS
+from parallel_arm.writers.formats import LISTS
 from parallel_arm.writers.text import count_lines
 
-LISTS = ("items", "antecedent", "consequent")
 TEXTS = ("basket", "item")
 LABELS = pa.list_(pa.string())
 FAILURES = (pa.ArrowException, ValueError, KeyError)

@@ -10,10 +10,11 @@ import pyarrow.compute as pc
 from parallel_arm.errors import InputError
 from parallel_arm.readers.input_file import Source
 from parallel_arm.results.blocks import Portion, parquet_blocks, parquet_record, text_blocks
-from parallel_arm.results.parsing import FAILURES, LABELS, LISTS
+from parallel_arm.results.parsing import FAILURES, LABELS
 from parallel_arm.results.workbooks import read_workbook
 from parallel_arm.runtime.memory import MB
 from parallel_arm.writers.about import is_recorded, unrecorded
+from parallel_arm.writers.formats import LISTS
 
 SMALL_PART = 64 * MB
 """For work that gains nothing from larger ones."""

@@ -63,7 +63,7 @@ class Scanner(threading.local):
         kinds = [pa.int64()] * counts + [pa.float64()] * (len(types) - lists - counts)
         self._schema, self._in_order = schema, types[lists:] == kinds
         self._layout = _Layout(
-            Strings.of([*map(line.before, schema.names), line.closing, line.infinity]),
+            Strings.of([*line.marks(schema.names), line.infinity]),
             lists,
             counts,
             ord(line.separator),

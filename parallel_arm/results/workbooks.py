@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from parallel_arm.errors import InputError
 from parallel_arm.readers.input_file import Source, reading
-from parallel_arm.results.parsing import LISTS, TEXTS, schema_of
+from parallel_arm.results.parsing import TEXTS, schema_of
+from parallel_arm.writers.formats import LISTS
 from parallel_arm.writers.workbook import ABOUT, JOINER, VERSION_NAME, WORKBOOK_VERSION
 
 _LABEL = re.compile(rf'(?:("(?:[^"\\]|\\.)*")|(.+?))(?:{re.escape(JOINER)}|\Z)', re.DOTALL)

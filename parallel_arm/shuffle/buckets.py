@@ -1,6 +1,6 @@
 """A rank's runs in the spill store, and the exchange of their buckets."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,10 +20,10 @@ def bucket_words(context: RunContext) -> int:
 
 
 class Runs:
-    """Collects arrays of words into runs of some size, which `arrange` may order or thin out."""
+    """Collects arrays of words into runs of some size."""
 
-    def __init__(self, context: RunContext, words: int, arrange: Callable[[I32], I32]) -> None:
-        self._context, self._words, self._arrange = context, words, arrange
+    def __init__(self, context: RunContext, words: int) -> None:
+        self._context, self._words = context, words
         self._pending: list[I32] = []
         self._pending_words = 0
         self.stored: list[Stored] = []
@@ -38,7 +38,11 @@ class Runs:
         """Put all that was added into `stored`."""
         words, self._pending, self._pending_words = joined(self._pending, np.int32), [], 0
         if words.size:
-            self.stored.append(self._context.spill.put(self._arrange(words)))
+            self.stored.append(self._context.spill.put(self._arranged(words)))
+
+    def _arranged(self, words: I32) -> I32:
+        """A subclass may order a run, or thin it out."""
+        return words
 
     def __iter__(self) -> Iterator[I32]:
         self.end_run()
@@ -78,8 +82,8 @@ class Buckets:
                 words, ends = run.get(int(cuts[0]), int(cuts[-1])), (cuts - cuts[0]).tolist()
                 for rank in np.flatnonzero(np.diff(cuts)).tolist():
                     parts[rank].append(words[ends[rank] : ends[rank + 1]])
-            arrived += parts[comm.rank]
-            parts[comm.rank] = []
+            if len(loads) == 1:  # its own part needs no copy, and keeps only this load alive
+                arrived, parts[comm.rank] = arrived + parts[comm.rank], []
             arrived += comm.alltoall_arrays([joined(part, np.int32) for part in parts])
         bucket = self._bucket.take(sum(map(len, arrived)))
         return np.concatenate(arrived, out=bucket) if arrived else bucket

@@ -22,7 +22,7 @@ _RUNS_A_BUCKET = 3
 """Runs are smaller, so that sorting one is a small step among the tasks that ranks even out."""
 _LEAST_BUCKET = 1 << 13
 """Fewer tuples are not worth a rank of their own."""
-_SAMPLES_A_BUCKET, _BYTES_A_SAMPLE = 256, 192
+_SAMPLES_A_BUCKET, _FEWEST_SAMPLES, _BYTES_A_SAMPLE = 256, 16, 192
 """More samples make the buckets more even, but every rank sorts them all."""
 
 Order = Callable[[Tuples], I64]
@@ -47,7 +47,7 @@ class SampleSort(Runs):
         self, context: RunContext, width: int, order: Order, purpose: str, limit: int | None = None
     ) -> None:
         """Only the first `limit` tuples are wanted. The `purpose` is named in a refusal."""
-        super().__init__(context, bucket_words(context) // _RUNS_A_BUCKET, self._sorted_run)
+        super().__init__(context, bucket_words(context) // _RUNS_A_BUCKET)
         self._width, self._order, self._purpose, self._limit = width, order, purpose, limit
         self._size = 0
 
@@ -81,7 +81,7 @@ class SampleSort(Runs):
         tuples = Tuples.of(words, self._width)
         return tuples.take(self._order(tuples))
 
-    def _sorted_run(self, words: I32) -> I32:
+    def _arranged(self, words: I32) -> I32:
         best = self._sorted(words).take(np.s_[: self._limit])
         self._size += best.size
         return best.packed()
@@ -92,7 +92,9 @@ class SampleSort(Runs):
         rounds = -(-wanted // (most * workers))
         buckets = max(min(rounds * workers, wanted // _LEAST_BUCKET), -(-wanted // most))
         # Where few of the tuples are wanted, a full sample of them would be a vast one of all.
-        spacing = max(1, min(most, max(wanted, total // 8) // buckets) // _SAMPLES_A_BUCKET)
+        size = min(most, max(wanted, total // 8) // buckets)
+        fitting = -(-4 * _BYTES_A_SAMPLE * total // self._context.budget.room)
+        spacing = max(1, size // _SAMPLES_A_BUCKET, min(fitting, size // _FEWEST_SAMPLES))
         self._context.budget.require(_BYTES_A_SAMPLE * (total // spacing), self._purpose)
         # Runs are alike, so samples from the same places in all of them would come in clumps.
         phases, own = Random(comm.rank), []

@@ -20,11 +20,12 @@ _NEEDS_CARE = rf'[",;\\]|{UNSAFE_ALONE}'
 
 
 class ColumnText:
-    def __init__(self, format: str, labels: Labels, names: list[str], write: Write) -> None:
+    def __init__(self, format: str, labels: Labels, empty: Columns, write: Write) -> None:
         """The items are numbered in label order."""
-        first = names.index("antecedent")
+        first = (names := list(empty)).index("antecedent")
+        whole = [name for name in names if getattr(empty[name], "dtype", None) == np.int64]
         self._is_json, self._heads, self._fields = format == "jsonl", names[:first], names[first:]
-        self._lines = LineWriter(format, labels, self._fields, write, self._heads)
+        self._lines = LineWriter(format, labels, self._fields, write, self._heads, whole)
         self.header, self.shortest_line = self._lines.header, self._lines.shortest_line
 
     def add(self, batch: ColumnBatch) -> None:

@@ -59,9 +59,7 @@ class Forecast:
             )
 
     def _room(self) -> float:
-        """Return how large the file can get."""
-        free = self._file.free_bytes() if self._file else None
-        return free + self._file.size if self._file and free is not None else math.inf
+        return self._file.room() if self._file else math.inf
 
 
 def _duration(seconds: float) -> str:

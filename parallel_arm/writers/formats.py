@@ -1,11 +1,14 @@
 """How text, CSV and JSONL write labels and lines."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from parallel_arm.model.regex import regex
 from parallel_arm.model.spelling import escaped, printable
+
+LISTS = ("items", "antecedent", "consequent")
+"""The fields that are lists of items."""
 
 _PLAIN = regex(r'(?![=+@-])[^\s"(),;\x00-\x1f\x7f-\x9f\ufeff]+|[+-]\d+(\.\d+)?')
 _SUSPECT = regex(r'[\s"(),;\x00-\x1f\x7f-\x9f\ufeff=+@-]')
@@ -47,13 +50,21 @@ class LineFormat(NamedTuple):
     labels: Callable[[list[str]], str]
     """Formats labels, each on a line of its own."""
     separator: str
-    """One byte."""
+    """The byte between two labels."""
     before: Callable[[str], str]
     """What stands before a field of some name."""
     closing: str
     infinity: str
     header: bool
     empty: str = ""
+    list_end: str = ""
+    """What follows the last list of items."""
+
+    def marks(self, fields: Sequence[str]) -> list[str]:
+        """Return what stands before each field, and then the `closing`. The lists come first."""
+        marks, lists = [*map(self.before, fields), self.closing], len({*fields} & {*LISTS})
+        marks[lists] = self.list_end + marks[lists]
+        return marks
 
 
 def _text_before(field: str) -> str:
@@ -62,18 +73,18 @@ def _text_before(field: str) -> str:
 
 
 def _csv_before(field: str) -> str:
-    return {"items": '"[', "antecedent": '"[', "consequent": ']","[', "count": ']",'}.get(
-        field, ","
-    )
+    return {"items": '"[', "antecedent": '"[', "consequent": ']","['}.get(field, ",")
 
 
 def _jsonl_before(field: str) -> str:
-    start = {"items": "{", "antecedent": "{", "consequent": "],", "count": "],"}.get(field, ",")
-    return f'{start}"{field}":{"[" if field in ("items", "antecedent", "consequent") else ""}'
+    start = {"items": "{", "antecedent": "{", "consequent": "],"}.get(field, ",")
+    return f'{start}"{field}":{"[" if field in LISTS else ""}'
 
 
 FORMATS = {
     "text": LineFormat(_text_labels, " ", _text_before, ")\n", "inf", False),
-    "csv": LineFormat(lambda x: _inert(x).replace('"', '""'), ",", _csv_before, "\n", "inf", True),
-    "jsonl": LineFormat(_inert, ",", _jsonl_before, "}\n", "null", False, "null"),
+    "csv": LineFormat(
+        lambda x: _inert(x).replace('"', '""'), ",", _csv_before, "\n", "inf", True, list_end=']"'
+    ),
+    "jsonl": LineFormat(_inert, ",", _jsonl_before, "}\n", "null", False, "null", "]"),
 }

@@ -15,6 +15,8 @@ _MEASURED_LINES = 1 << 20
 class LineSink(FileSink):
     """Counts the lines on their way into the file, in the bytes themselves."""
 
+    _checked_rows = 0
+
     def start(self, schema: Schema) -> None:
         super().start(schema)
         self._text = schema.text(format_of(self.file.path), self._write)
@@ -22,7 +24,9 @@ class LineSink(FileSink):
             self.file.write_header(self._text.header)
 
     def expect(self, rows: int, bound: str = "") -> None:
-        if rows > _MEASURED_LINES and not self.file.discards:
+        is_news = not bound or rows >= 2 * self._checked_rows  # to ask a shared disk is slow
+        if rows > _MEASURED_LINES and is_news and not self.file.discards:
+            self._checked_rows = rows
             size = len(self._text.header) + self.schema.least_bytes(self._text, rows)
             Forecast(self.context, self.schema.advice, self.file).require(size)
 

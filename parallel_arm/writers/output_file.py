@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import fcntl
+import math
 import os
 import signal
 import stat
@@ -72,10 +73,12 @@ class OutputFile:
         """On rank 0, what a killed job would leave behind."""
         return self._draft.path if self._draft and self._draft.is_named else None
 
-    def free_bytes(self) -> int | None:
-        """On rank 0, return the room on the draft's disk, if it says. A pipe has no limit."""
+    def room(self) -> float:
+        """On rank 0, return how large the file can get, if its disk says. A pipe has no limit."""
         disk = os.fstatvfs(self.descriptor) if self._draft else None
-        return disk.f_bavail * disk.f_frsize if disk and disk.f_blocks else None
+        if not (disk and disk.f_blocks):
+            return math.inf
+        return disk.f_bavail * disk.f_frsize + self.size + self._passed_bytes
 
     def open(self) -> None:
         """Open the draft. This is collective. Call `close` whatever happens."""

@@ -46,6 +46,10 @@ class Schema:
     def columns(self, batch: Any) -> Columns:
         raise NotImplementedError
 
+    def label_array(self) -> "pa.Array":
+        """Return the labels with which `tables.table_of` turns the columns into Arrow's."""
+        raise NotImplementedError
+
     def text(self, format: str, write: "Write") -> Any:
         """Return a formatter of lines, which has a `header` and will `add` results."""
         raise NotImplementedError
@@ -95,12 +99,16 @@ class _MinedSchema(Schema):
         if best_first or not kept:
             whole = self._kind.join(kept)
             kept = [whole.take(self._best_first(whole))]
+        labels = self.label_array()
+        return pa.concat_tables(table_of(self.columns(batch), labels) for batch in kept)
+
+    def label_array(self) -> "pa.Array":
+        import pyarrow as pa
+
         labels = [self._items.labels[item] for item in self.labels.order.tolist()]
         if self._items.integer_labels:
-            values = pa.array(map(int, labels), pa.int64())
-        else:
-            values = pa.array(labels, pa.string())
-        return pa.concat_tables(table_of(self.columns(batch), values) for batch in kept)
+            return pa.array(map(int, labels), pa.int64())
+        return pa.array(labels, pa.string())
 
     def _best_first(self, batch: Any) -> I64:
         raise NotImplementedError

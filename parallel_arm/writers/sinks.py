@@ -72,7 +72,11 @@ class Sink:
 
 
 class FileSink(Sink):
-    """Every rank encodes its own slices, and gives the bytes to `file.write`."""
+    """Every rank encodes its own slices, gives the bytes to `file.write`, and counts the rows.
+
+    A header goes to `file.write_header` while `file.size` is 0, as `start` may come again. A run
+    that resumes gets back only the file, `delivered` and `entries`.
+    """
 
     file: "OutputFile"
 

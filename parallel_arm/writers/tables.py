@@ -19,7 +19,11 @@ _CHUNK_BYTES = 1 << 30
 
 
 class ColumnSchema(Schema):
-    """Any columns with an `antecedent` and a `consequent`, as from applying rules to other data."""
+    """Results of applying rules, in `ColumnBatch`es.
+
+    Their columns are any texts and whole numbers, then `antecedent` and `consequent`, and then
+    any 64-bit numbers.
+    """
 
     memory_factor = 1.8
 
@@ -27,6 +31,9 @@ class ColumnSchema(Schema):
         """`labels` are in label order, and `empty` has the columns with no rows."""
         self.name, self.advice, self._values, self._empty = name, advice, labels, empty
         self.labels = Labels(labels.cast(pa.string()).to_pylist())
+
+    def label_array(self) -> pa.Array:
+        return self._values
 
     def merged(self, batches: list[ColumnBatch]) -> list[ColumnBatch]:
         return batches or [ColumnBatch(self._empty, 0)]
@@ -36,7 +43,7 @@ class ColumnSchema(Schema):
 
     def text(self, format: str, write: Write) -> ColumnText:
         format = "csv" if format == "text" else format
-        return ColumnText(format, self.labels, list(self._empty), write)
+        return ColumnText(format, self.labels, self._empty, write)
 
     def pack(self, batch: ColumnBatch) -> I32:
         table, stream = table_of(batch.columns, self._values), pa.BufferOutputStream()

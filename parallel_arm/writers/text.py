@@ -1,6 +1,6 @@
 """Write itemsets and rules as text, CSV or JSONL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -32,13 +32,13 @@ class LineWriter:
 
     def __init__(
         self, format: str, labels: Labels, fields: Sequence[str], write: Write,
-        head_fields: Sequence[str] = (),
+        head_fields: Sequence[str] = (), whole_fields: Collection[str] = WHOLE_FIELDS,
     ) -> None:  # fmt: skip
         """The `head_fields` come first, and the caller formats them."""
         line_format = FORMATS[format]
         names = ",".join([*head_fields, *fields])
         self.header = f"{names}\n".encode() if line_format.header else b""
-        marks = [*map(line_format.before, fields), line_format.closing]
+        marks = line_format.marks(fields)
         marks[0] = "," + marks[0].removeprefix("{") if head_fields else marks[0]
         self.shortest_line = len("".join(marks))
         self._order = None if format == "text" else labels
@@ -46,7 +46,7 @@ class LineWriter:
         self._formatter = LineFormatter(
             formatted.take(labels.order) if self._order else formatted,
             [*marks, line_format.empty, line_format.infinity],
-            np.array([name in WHOLE_FIELDS for name in fields], np.uint8),
+            np.array([name in whole_fields for name in fields], np.uint8),
             short=format == "text",
         )
         self._write = write
@@ -86,7 +86,7 @@ class ItemsetText:
         """Return the bytes that each item takes, and at least the rest of a line but its count."""
         line_format = FORMATS[self._format]
         fields = _ITEMSET_FIELDS[: 2 if self._format == "text" else 3]
-        rest = len("".join([*map(line_format.before, fields), line_format.closing])) - 1
+        rest = len("".join(line_format.marks(fields))) - 1
         return self._labels.ends - self._labels.starts, rest + _SHORTEST_REAL * (
             "support" in fields
         )

@@ -61,7 +61,9 @@ def test_a_sample_sort(world, context, seed, limit, done):
         sort.add(as_words(batch))
     own = [(start, as_rows(tuples)) for tuples, start, _ in sort.buckets(done=done)]
     found, every = [], everyones(world, seed)
-    for start, rows in sorted(pair for part in world.allgather(own) for pair in part if pair[1]):
+    for start, rows in sorted(
+        pair for part in context.comm.allgather(own) for pair in part if pair[1]
+    ):
         assert start == done + len(found)
         found += rows
     assert [row[2] for row in found] == sorted(row[2] for row in every)[done:limit]
@@ -73,7 +75,14 @@ def test_equal_keys_meet_in_one_bucket(world, context, seed):
     runs = [Tuples.of(as_words(batch), 1) for batch in batches(world.rank, seed)]
     buckets = by_hash(context, runs, sum(run.words.size for run in runs), Tuples.labels)
     own = [as_rows(Tuples.of(words, 1)) for words in buckets]
-    found = [bucket for part in world.allgather(own) for bucket in part]
+    found = [bucket for part in context.comm.allgather(own) for bucket in part]
     assert sorted(row for bucket in found for row in bucket) == sorted(everyones(world, seed))
     keys = [key for bucket in found for key in {row[0][0] for row in bucket}]
     assert len(keys) == len(set(keys))
+
+
+def test_a_sort_takes_fewer_samples_where_memory_is_short(world, context):
+    tight = context._replace(budget=context.budget._replace(room=100_000 * world.size))
+    sort = SampleSort(tight, 1, lambda tuples: np.argsort(tuples.number(0)), "sorting")
+    sort.add(as_words([([], [], number) for number in range(1000)]))
+    assert [done for _, _, done in sort.buckets()][-1] == 1000 * world.size

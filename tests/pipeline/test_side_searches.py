@@ -11,8 +11,8 @@ import support
 from support import alarm, refusal, rules_of, run
 
 from parallel_arm import InputError, LimitError, mine
-from parallel_arm.model.measures import Counts
-from parallel_arm.pipeline.best_rules import RuleSearch, _lower_bounds
+from parallel_arm.model.measures import MEASURES, Counts
+from parallel_arm.pipeline.best_rules import RuleSearch
 
 PROMPT = 30
 """Seconds. This only tells an answer from work that would go on for years."""
@@ -98,7 +98,7 @@ def test_a_lower_bound_is_the_least_count_that_could_reach_a_leverage():
         next((b for b in range(1, both) if b * (n - b) >= both * n - a * c), both)
         for both, a, c in rules
     ]
-    assert _lower_bounds(Counts(*np.array(rules).T, n), "leverage").tolist() == expected
+    assert MEASURES["leverage"].least_count(Counts(*np.array(rules).T, n)).tolist() == expected
 
 
 @pytest.mark.parametrize("option", ["consequent", "antecedent", "containing"])

@@ -14,6 +14,7 @@ from parallel_arm.cli.arguments import (
 from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.model.options import OPTIONS, RULE_OPTIONS, Options, Outputs, Query, Reading
+from parallel_arm.model.options.file_names import RESULT_EXTENSIONS
 from parallel_arm.model.thresholds import parse_support
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ def parser() -> Parser:
     itemsets = [name for name in names_of(Query) if name not in (*RULE_OPTIONS, "no_itemsets")]
     add_options(parser.add_argument_group("itemsets"), itemsets)
     add_options(parser.add_argument_group("rules"), RULE_OPTIONS)
-    group = parser.add_argument_group("output (.csv, .jsonl, .parquet, or else text)")
+    group = parser.add_argument_group(f"output ({RESULT_EXTENSIONS}, or else text)")
     add_options(group, names_of(Outputs))
     shown = f"print in full any of {','.join(SHOWABLE)}"
     group.add_argument("--show", metavar="WHAT", action="append", help=shown)

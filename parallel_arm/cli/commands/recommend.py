@@ -13,7 +13,7 @@ from parallel_arm.cli.arguments import (
 from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.errors import InputError, suggest
 from parallel_arm.model.options import RECOMMEND_OPTIONS, Options, flag
-from parallel_arm.model.options.file_names import check_table_name
+from parallel_arm.model.options.file_names import RESULT_EXTENSIONS, check_table_name
 from parallel_arm.model.options.parsing import label_of
 
 if TYPE_CHECKING:
@@ -28,7 +28,9 @@ def parser() -> Parser:
     add_options(parser, texts, **texts)
     group = parser.add_argument_group("many baskets")
     add_inputs(group, "--baskets", action="extend")
-    group.add_argument("--out", metavar="FILE", help="a .csv, .jsonl, .parquet or .xlsx file, or -")
+    group.add_argument(
+        "--out", metavar="FILE", help=f"a file that ends in {RESULT_EXTENSIONS}; or -"
+    )
     add_options(group, ["stats"])
     add_reading_and_running(parser, RECOMMEND_OPTIONS)
     return parser

@@ -13,7 +13,7 @@ from parallel_arm.cli.arguments import (
 )
 from parallel_arm.cli.runner import Action, imports_done
 from parallel_arm.model.options import SCORE_OPTIONS, Options
-from parallel_arm.model.options.file_names import check_table_name
+from parallel_arm.model.options.file_names import RESULT_EXTENSIONS, check_table_name
 
 if TYPE_CHECKING:
     from parallel_arm.runtime.comm import Comm
@@ -25,7 +25,7 @@ def parser() -> Parser:
     parser = Parser("score", "Count saved rules in other data, and compare their confidences.")
     parser.add_argument("file", metavar="RULES", help="a file that --rules wrote, but not as text")
     add_inputs(parser)
-    written = "write the scored rules, as .csv, .jsonl, .parquet or .xlsx"
+    written = f"write the scored rules, as one of {RESULT_EXTENSIONS}"
     add_options(parser, ["rules", "measures", "stats"], rules=written)
     add_reading_and_running(parser, SCORE_OPTIONS)
     return parser

@@ -36,8 +36,11 @@ class Measure(NamedTuple):
     """Whether it may be infinite."""
     reversed: Callable[[Counts], Any] | None = None
     """If less of the measure is better: a form of it in which more is."""
-    is_bounded_by_count: bool = False
-    """If so, the best rules by it can be found with no support."""
+    least_count: Callable[[Counts], Any] | None = None
+    """Gives the least count with which a rule could rank as high as each of some, if there is one.
+
+    The best rules by the measure can then be found with no support.
+    """
     spellings: tuple[str, ...] = ()
     """Other names that options take for it."""
     cell_format: str = "0.00"
@@ -62,6 +65,18 @@ def _ratio(top: Any, bottom: Any, undefined: Any) -> Any:
     import numpy as np
 
     return np.divide(top, bottom, out=np.full(top.size, undefined), where=bottom != 0)
+
+
+def _count_for_leverage(k: Counts) -> Any:
+    """A rule with count b has a leverage of at most b(n - b) / n²."""
+    import numpy as np
+
+    n, excess = k.n, np.maximum(k.excess, 1)
+    root = (n - np.sqrt(np.maximum(n * n - 4 * excess, 0))) / 2
+    least = np.maximum(root.astype(np.int64) - 1, 1)
+    for _ in range(3):
+        least += least * (n - least) < excess
+    return np.minimum(least, k.both)
 
 
 def _conviction(k: Counts) -> Any:
@@ -106,12 +121,12 @@ P_VALUE_FORMAT = "[<0.001]0.0E+00;0.000"
 
 MEASURES = {
     "support": Measure(
-        lambda k: k.both / k.n, needs=(), is_bounded_by_count=True, cell_format="0.00%"
+        lambda k: k.both / k.n, needs=(), least_count=lambda k: k.both, cell_format="0.00%"
     ),
     "confidence": Measure(lambda k: k.both / k.a, needs=("a",), cell_format="0.00%"),
     "lift": Measure(lambda k: k.both * k.n / (k.a * k.c)),
     "leverage": Measure(
-        lambda k: k.excess / k.n**2, needs=(), is_bounded_by_count=True, cell_format="0.0000"
+        lambda k: k.excess / k.n**2, needs=(), least_count=_count_for_leverage, cell_format="0.0000"
     ),
     "conviction": Measure(_conviction, is_unbounded=True),
     "zhang": Measure(_zhang, spellings=("zhangs_metric",)),
@@ -131,5 +146,5 @@ MEASURES = {
 """In the order of their columns."""
 STANDARD_MEASURES = ("support", "confidence", "lift")
 """Every result has these."""
-RANKINGS = {**MEASURES, "count": Measure(lambda k: k.both, needs=(), is_bounded_by_count=True)}
+RANKINGS = {**MEASURES, "count": Measure(lambda k: k.both, needs=(), least_count=lambda k: k.both)}
 """What rules can be sorted by."""

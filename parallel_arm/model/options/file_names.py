@@ -13,6 +13,7 @@ _FORMATS = """
 """Extensions that stand for a format. Any other promises nothing."""
 
 RESULT_FORMATS = ("csv", "jsonl", "parquet", "xlsx")
+RESULT_EXTENSIONS = ", ".join(f".{name}" for name in RESULT_FORMATS)
 _STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
 
 
@@ -31,9 +32,8 @@ def check_table_name(option: str, path: str) -> None:
     """Refuse a name for results that have no text format. One without an extension gets CSV."""
     check_shared(option, path)
     if (extension := extension_of(path)) not in ("", *RESULT_FORMATS):
-        choices = ", ".join(f".{name}" for name in RESULT_FORMATS)
         raise InputError(
-            f"{option} cannot be written as .{extension} here. End {path} in {choices}."
+            f"{option} cannot be written as .{extension} here. End {path} in {RESULT_EXTENSIONS}."
         )
 
 

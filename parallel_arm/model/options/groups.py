@@ -109,7 +109,7 @@ class Query(NamedTuple):
     def seeks_support(self) -> bool:
         """Whether the support is whatever the best rules need. Maximal sets depend on theirs."""
         is_open = not (self.support or self.min_count or self.top or self.target == "maximal")
-        has_bound = bool(self.top_rules) and RANKINGS[self.ranking].is_bounded_by_count
+        has_bound = bool(self.top_rules and RANKINGS[self.ranking].least_count)
         return is_open and has_bound and not self.no_rules
 
     @property

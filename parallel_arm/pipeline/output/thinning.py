@@ -5,7 +5,6 @@ spill store.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -33,10 +32,29 @@ Survey = Callable[[Callable[[Rules], None]], object]
 """Makes all the rules again, and passes on this rank's. It is collective."""
 
 
+class _Waiting(Runs):
+    """Under `--per-antecedent`, each run keeps only the best few rules of each antecedent."""
+
+    def __init__(self, context: RunContext, query: Query, items: Items) -> None:
+        super().__init__(context, hash_bucket_words(context))
+        self._query, self._transactions = query, items.transactions
+
+    def _arranged(self, words: I32) -> I32:
+        if not (most := self._query.per_antecedent):
+            return words
+        tuples = Tuples.of(words, RULE_WIDTH)
+        groups = Vocabulary().intern(tuples.labels())
+        keys = sort_keys(tuples, self._query.ranking, self._transactions)
+        order = ascending(np.column_stack([groups, keys]))
+        groups = groups[order]
+        standing = np.arange(order.size) - np.searchsorted(groups, groups)
+        return tuples.take(order[standing < min(most, order.size)]).packed()
+
+
 class Thinning:
     def __init__(self, context: RunContext, query: Query, items: Items) -> None:
         self._context, self._query, self._items = context, query, items
-        self._waiting = self._no_rules()
+        self._waiting = _Waiting(self._context, self._query, self._items)
         self._is_asked = items.marks(query.asked_items)
         width = len(tie_breakers(query.ranking)) + 1
         self._best = np.full((len(items.labels) * query.diverse, width), NO_RULE)
@@ -56,14 +74,10 @@ class Thinning:
     def _bring_antecedents_together(self) -> None:
         self._waiting.end_run()
         runs, words = self._tuples(), sum(run.size for run in self._waiting.stored)
-        self._waiting = self._no_rules()
+        self._waiting = _Waiting(self._context, self._query, self._items)
         for bucket in by_hash(self._context, runs, words, Tuples.labels):
             self._waiting.add(bucket)
             self._waiting.end_run()
-
-    def _no_rules(self) -> Runs:
-        thin = partial(_best_of_each, self._query, self._items.transactions)
-        return Runs(self._context, hash_bucket_words(self._context), thin)
 
     def _tuples(self) -> Iterator[Tuples]:
         return (Tuples.of(words, RULE_WIDTH) for words in self._waiting)
@@ -87,7 +101,7 @@ class Thinning:
             kept.append((rules.take(chosen), places[chosen]))
             if query.per_antecedent:
                 families.count(rules)
-        self._waiting = self._no_rules()
+        self._waiting = _Waiting(self._context, self._query, self._items)
         if items.similar is not None:
             if not query.per_antecedent:  # to make the rules again costs less than to keep them
                 survey(families.count)
@@ -95,18 +109,6 @@ class Thinning:
             comm.allreduce(families.parents, largest=True)
             items.similar[:] = families.similar()
         return kept
-
-
-def _best_of_each(query: Query, transactions: int, words: I32) -> I32:
-    """Keep the best few rules of each antecedent, if the query asks for that."""
-    if not query.per_antecedent:
-        return words
-    tuples = Tuples.of(words, RULE_WIDTH)
-    groups = Vocabulary().intern(tuples.labels())
-    order = ascending(np.column_stack([groups, sort_keys(tuples, query.ranking, transactions)]))
-    groups = groups[order]
-    standing = np.arange(order.size) - np.searchsorted(groups, groups)
-    return tuples.take(order[standing < min(query.per_antecedent, order.size)]).packed()
 
 
 def _least_rows(comm: Comm, rows: I64) -> I64:

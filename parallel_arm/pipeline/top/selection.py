@@ -62,7 +62,6 @@ class TopSets:
         for tuples, start, done in self._sort.buckets():
             self._context.meter.tick("ranking", done / size)
             yield start, Itemsets(tuples.rows(SECOND), tuples.number(_COUNT))
-        self._sort.stored.clear()
 
 
 def _by_count(tuples: Tuples) -> I64:
