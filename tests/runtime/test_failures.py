@@ -153,3 +153,25 @@ def test_sigterm_ends_a_rank_that_waits_for_mpi_to_start_or_stop(tmp_path, step)
             assert job.wait(PROMPT) != 0
         finally:
             subprocess.run(["kill", "-KILL", *(p.read_text() for p in tmp_path.iterdir())])
+
+
+def test_no_memory_once_all_ranks_have_their_room_ends_the_job():
+    """The other ranks are in the exchange by then, and not at a roll call."""
+    program = """if True:
+        import numpy as np
+        from parallel_arm.runtime.comm import world
+
+        comm, calls = world(), []
+        hold = comm.roll_call.hold
+
+        def failing(*arguments, **keywords):
+            calls.append(hold(*arguments, **keywords))
+            if len(calls) == 2 and comm.is_root:
+                raise MemoryError
+            return calls[-1]
+
+        comm.roll_call.hold = failing
+        comm.allgather_arrays(np.zeros(1 << 20))
+    """
+    done = support.execute([*support.launcher(2), sys.executable, "-c", program], timeout=PROMPT)
+    assert done.returncode == 3 and "internal error" not in done.stderr, done.stderr

@@ -308,7 +308,7 @@ class Comm:
         return size * self.size > _SURE_BYTES
 
     def _allocating(self, is_large: object) -> Any:
-        return self.roll_call.together(BaseException) if is_large else contextlib.nullcontext()
+        return self.roll_call.allocating() if is_large else contextlib.nullcontext()
 
     @contextlib.contextmanager
     def _exchange(self) -> Iterator[None]:

@@ -97,6 +97,16 @@ class RollCall:
             raise
 
     @contextlib.contextmanager
+    def allocating(self) -> Iterator[None]:
+        """Do `together` inside an exchange, where what strikes after the roll call must abort."""
+        try:
+            yield
+        except Exception as error:
+            self.hold(error=explained(error))
+            raise
+        self.hold()
+
+    @contextlib.contextmanager
     def attempt(
         self, kind: type[ArmError], seconds: float, cpu_seconds: float
     ) -> Iterator[Attempt]:
