@@ -191,10 +191,8 @@ class Result:
         from parallel_arm.apply.application import Request
         from parallel_arm.apply.recommending import recommend_all, with_types
 
-        path, options = (
-            None if out is None else os.fspath(out),
-            {**options, "top": top, "sort_by": sort_by},
-        )
+        path = None if out is None else os.fspath(out)
+        options = {**options, "top": top, "sort_by": sort_by}
         with joining(comm, progress) as (everyone, show):
             source, checked = agreed(
                 everyone, baskets, options, RECOMMEND_OPTIONS, out=path, **self._identity()

@@ -100,10 +100,8 @@ def _read_claims(
     size = sum(share.stop - share.start for share in shares)
     if not comm.sum(size >= _FEWEST_CLAIMS * _LEAST_CLAIM_BYTES):
         return None
-    step, numbers = (
-        max(size // _CLAIMS_A_RANK, _LEAST_CLAIM_BYTES),
-        {s: n for n, s in enumerate(files.shared)},
-    )
+    step = max(size // _CLAIMS_A_RANK, _LEAST_CLAIM_BYTES)
+    numbers = {s: n for n, s in enumerate(files.shared)}
     own = [
         (numbers[source], *cut)
         for source, start, stop in shares

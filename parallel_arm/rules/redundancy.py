@@ -82,11 +82,9 @@ def _has_general_rule(rules: Rules, rule: int, index: Index, frames: I32, rivals
                     rivals.counts[rule], rivals.bases[rule] = count, base
             level -= 1
             continue
-        frames[frame + _LEFT], frames[frame + _RIGHT], frames[frame + _JOINT] = (
-            left - 1,
-            right,
-            joint,
-        )
+        frames[frame + _LEFT] = left - 1
+        frames[frame + _RIGHT] = right
+        frames[frame + _JOINT] = joint
         alone = child_of(index, frames[frame + _ALONE], lefts[left])
         if level and alone == frames[frame + _ALONE]:
             return True  # the item is in every transaction of those before it, so it adds nothing

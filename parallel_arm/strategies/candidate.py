@@ -81,10 +81,8 @@ def _count_pass(job: Job, frontier: Frontier, projection: Projection) -> Frontie
 
 def _mine_alone(job: Job, tasks: list[Task], frontier: Frontier, projection: Projection) -> None:
     """A task that another rank steals takes its matrices along."""
-    miner, loads = (
-        DepthFirst(job.params),
-        offsets_of(matrix_load(job, projection.branch_bytes()), float),
-    )
+    miner = DepthFirst(job.params)
+    loads = offsets_of(matrix_load(job, projection.branch_bytes()), float)
 
     def export(claims: list[_Claim]) -> list[_Claim]:
         pack = functools.cache(lambda first, last: projection.matrices(first, last).pack())

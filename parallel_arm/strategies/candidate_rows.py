@@ -62,10 +62,8 @@ def mine(job: Job, rows: RowStore, items: I64) -> None:
     check_size = partial(
         job.context.budget.require, purpose="the copies of a branch's rows", share=ROW_SHARE
     )
-    miner, ends = (
-        RowMiner(job.params, job.problem.first_level, largest, check_size),
-        offsets_of(items),
-    )
+    miner = RowMiner(job.params, job.problem.first_level, largest, check_size)
+    ends = offsets_of(items)
     whole = rows.take_all() if rows.items <= row_room(job) else None
 
     def load(claim: _Claim) -> float:

@@ -38,10 +38,8 @@ class SpotChecks:
 
         This is collective.
         """
-        by_node, outgoing = (
-            np.argsort(comm.nodes, kind="stable"),
-            [np.empty(0, np.int64)] * comm.size,
-        )
+        by_node = np.argsort(comm.nodes, kind="stable")
+        outgoing = [np.empty(0, np.int64)] * comm.size
         outgoing[np.roll(by_node, comm.size // 2)[by_node == comm.rank][0]] = self.take()
         return np.concatenate(comm.alltoall_arrays(outgoing))
 

@@ -62,7 +62,7 @@ def test_each_rank_ranks_its_share(world, monkeypatch, baskets):
         return listed(context, stretches)
 
     monkeypatch.setattr("parallel_arm.pipeline.search.listed", noted)
-    monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", 1 << 20)
+    monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", 1 << 19)
     assert top(world, baskets, size).num_rows == size
     assert sum(held) < 1.3 * size / world.size
     assert max(held) < 20_000

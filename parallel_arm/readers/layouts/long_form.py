@@ -100,10 +100,8 @@ class LongForm:
         starts = np.arange(0, 8 * sum(sizes), 8, dtype=np.int32)
         text = joined([*asked, np.zeros(PADDING, np.int64)], np.int64).view(np.uint8)
         seen.clear()
-        ids, ranks = (
-            seen.intern(Strings(text, starts, starts + 7)),
-            np.repeat(np.arange(comm.size), sizes),
-        )
+        ids = seen.intern(Strings(text, starts, starts + 7))
+        ranks = np.repeat(np.arange(comm.size), sizes)
         holder, is_spread = np.empty(len(seen), np.int64), np.zeros(len(seen), np.uint8)
         holder[ids] = ranks
         is_spread[ids[holder[ids] != ranks]] = 1

@@ -247,10 +247,8 @@ def _plan_long(
 
 def _check_filled(sample: Sample, plan: Plan) -> None:
     for column in plan.filled + plan.unfilled:
-        name, option = (
-            plan.name(column),
-            "--fill-down" if column in plan.filled else "--no-fill-down",
-        )
+        name = plan.name(column)
+        option = "--fill-down" if column in plan.filled else "--no-fill-down"
         if column in plan.filled and column in plan.unfilled:
             raise InputError(f"{name!r} is in both --fill-down and --no-fill-down.")
         if plan.layout != "long":

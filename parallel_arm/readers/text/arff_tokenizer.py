@@ -140,11 +140,9 @@ def _fault_after(lines: TokenLines, token: int, last: int) -> int:
         return 0
     if last - token != 3 or lines.kinds[token] != OPEN or lines.kinds[token + 2] != CLOSE:
         return _WIDTH
-    text, start, end = (
-        lines.tokens.text,
-        lines.tokens.starts[token + 1],
-        lines.tokens.ends[token + 1],
-    )
+    text = lines.tokens.text
+    start = lines.tokens.starts[token + 1]
+    end = lines.tokens.ends[token + 1]
     is_one = text[start] == _ONE and end > start
     for at in range(start + 1, end):
         is_one = is_one and text[at] == (_POINT if at == start + 1 else _ZERO)

@@ -70,10 +70,8 @@ def split_blanks(size: int, tokens: Tokens, report: I64) -> None:
             empty = end == tokens.offsets[records]
             tokens.offsets[records + 1] = end
             records, blank, breaks = records + 1 - empty, blank + empty, breaks & breaks - 1
-        opened, closed = (
-            _list_bits(first, base, starts, opened),
-            _list_bits(last, base, ends, closed),
-        )
+        opened = _list_bits(first, base, starts, opened)
+        closed = _list_bits(last, base, ends, closed)
     report[CONSUMED], report[RECORDS], report[BLANK], report[NOT_ASCII] = size, records, blank, high
     report[MARKED] = marked
 

@@ -94,12 +94,10 @@ def count_members(
             _count_in_words(view, masks, mask, used, groups, group, picked[:size], counts[at:])
             return
     while first + 2 < size:
-        i, j, k, m = (
-            picked[first],
-            picked[first + 1],
-            picked[first + 2],
-            picked[min(first + 3, size - 1)],
-        )
+        i = picked[first]
+        j = picked[first + 1]
+        k = picked[first + 2]
+        m = picked[min(first + 3, size - 1)]
         a, b = row_at(view, groups, group, i), row_at(view, groups, group, j)
         c, d = row_at(view, groups, group, k), row_at(view, groups, group, m)
         in_a = in_b = in_c = in_d = zeros()

@@ -230,10 +230,8 @@ def _mine_table(
         subset, guard, found = above | 1 << bit, 0, 0
         if planes > 1:
             common = closure(table, planes, subset) & ~subset if table[subset] == count else 0
-            guard, subset = (
-                count * (shift_right(common, bit) != 0),
-                subset | common & (1 << bit) - 1,
-            )
+            guard = count * (shift_right(common, bit) != 0)
+            subset = subset | common & (1 << bit) - 1
             if is_refuted(count, guard, params):
                 continue
         elif looks_ahead(groups, group, own, params):
