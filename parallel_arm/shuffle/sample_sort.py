@@ -24,6 +24,7 @@ _LEAST_BUCKET = 1 << 13
 """Fewer tuples are not worth a rank of their own."""
 _SAMPLES_A_BUCKET, _FEWEST_SAMPLES, _BYTES_A_SAMPLE = 256, 16, 192
 """More samples make the buckets more even, but every rank sorts them all."""
+_STRETCH = 32
 
 Order = Callable[[Tuples], I64]
 """Sorts stably, and quickly where stretches are in order. It does not look at the second lists."""
@@ -117,8 +118,19 @@ class SampleSort(Runs):
         buckets, sizes = Buckets(self._context), np.zeros(count + 1, np.int64)
         for run, words in zip(self.stored, self, strict=True):
             both = Tuples.of(np.append(splitters, words), self._width)
-            before = np.flatnonzero(self._order(both) < count) - np.arange(count)
-            cuts = np.concatenate([[0], before, [both.size - count]])
+            size = both.size - count
+            # Every so many tuples show in which stretch a cut lies, and only those are looked at.
+            firsts = distinct(self._after(both, count, np.arange(0, size, _STRETCH)) - 1)
+            near = (firsts[firsts >= 0, None] + np.arange(_STRETCH)).ravel()
+            cuts = np.concatenate([[0], self._after(both, count, near[near < size]), [size]])
             sizes += np.diff(cuts)
             buckets.add(run, np.append(both.starts[count:] - splitters.size, words.size)[cuts])
         return buckets, sizes
+
+    def _after(self, both: Tuples, splitters: int, places: I64) -> I64:
+        """Return, for each splitter, where the last of some places before it ends, or else 0.
+
+        `both` has the splitters, and then the run that the places are in.
+        """
+        order = self._order(both.take(np.append(np.arange(splitters), places + splitters)))
+        return np.append(0, places + 1)[np.flatnonzero(order < splitters) - np.arange(splitters)]

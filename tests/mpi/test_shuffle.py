@@ -21,6 +21,7 @@ pytestmark = pytest.mark.mpi
 def context(world, monkeypatch):
     monkeypatch.setattr("parallel_arm.shuffle.buckets._BUCKET_BYTES", 2000)
     monkeypatch.setattr("parallel_arm.shuffle.sample_sort._LEAST_BUCKET", 1)
+    monkeypatch.setattr("parallel_arm.shuffle.sample_sort._STRETCH", 3)
     with contextlib.closing(Comm(world)) as comm:
         yield RunContext.open(comm)
 
